@@ -7,6 +7,7 @@ Other modules may change.
 from armnnpy import layers as _layers
 from armnnpy.api import load
 from armnnpy.backends import Support
+from armnnpy.backends.support import BackendInfo, backend_info, is_layer_supported, list_backends
 from armnnpy.custom import register_operator
 from armnnpy.descriptor import Descriptor
 from armnnpy.errors import (
@@ -28,7 +29,6 @@ from armnnpy.options import Limits, Options
 from armnnpy.parsers import parse
 from armnnpy.profiling import LayerTime, Measurement, Profile, Profiler
 from armnnpy.runtime import Binding, Model, Runtime
-from armnnpy.support import BackendInfo, backend_info, is_layer_supported, list_backends
 from armnnpy.tensor import Quantization, TensorInfo
 
 __version__ = "0.1.0"

@@ -20,11 +20,11 @@ from models import find_models, print_row
 
 from armnnpy import tools
 from armnnpy.backends.cache import DiskCache
-from armnnpy.backends.cpu.calls import Routine
-from armnnpy.backends.cpu.library import Library
-from armnnpy.backends.cpu.products import multiply_accumulate
+from armnnpy.backends.cpu.codegen.calls import Routine
+from armnnpy.backends.cpu.codegen.products import multiply_accumulate
+from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.targets import Product, host_targets
-from armnnpy.backends.llvm import F32, I32, IrType, Variable
+from armnnpy.compiler.llvm import F32, I32, IrType, Variable
 from armnnpy.options import Options
 
 THREADS = (1, 2)

@@ -12,7 +12,7 @@ from harness.compare import Checker
 from harness.oracle import Oracle
 
 import armnnpy
-from armnnpy.backends.cl.programs import Compiler
+from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cpu.targets import target_named
 from armnnpy.backends.registry import backend_ids
 

@@ -11,7 +11,7 @@ from armnnpy.options import Options
 
 FOLDER_VARIABLE = "ARMNNPY_CACHE_DIR"
 MAX_BYTES = 512 << 20
-WHOLE_PACKAGE = ".."
+WHOLE_PACKAGE = "."
 """What `source_digest` takes to cover all of armnnpy."""
 
 _BYTES_BETWEEN_TRIMS = MAX_BYTES // 128
@@ -66,10 +66,10 @@ class DiskCache:
 
 @functools.cache
 def source_digest(*packages: str) -> str:
-    """A digest of the code in these folders of `armnnpy.backends`, for keys that must change when it does."""
+    """A digest of the code in these folders of the package, for keys that must change when it does."""
     digest = hashlib.sha256()
     for package in packages:
-        for folder, inner, names in os.walk(Path(__file__).parent / package):
+        for folder, inner, names in os.walk(Path(__file__).parents[1] / package):
             inner[:] = sorted(set(inner) - {"__pycache__"})
             for name in sorted(name for name in names if name.endswith((".py", ".cl"))):
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple
 
+from armnnpy.backends.state import State
 from armnnpy.errors import InvalidArgumentError, unknown_name
+from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Network, Tensor
 from armnnpy.options import Options
 from armnnpy.profiling import Measurement
-from armnnpy.shapes import is_dynamic
-from armnnpy.state import State
 from armnnpy.tensor import Array
 
 

@@ -7,8 +7,8 @@ from typer import Option
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import complain, console, print_result, print_table, say
-from armnnpy.text import duration, size
 from armnnpy.tools.engines import LITERT, PEERS, available_backends, engine_id, has_litert, with_fallback
+from armnnpy.utils.text import duration, size
 
 
 def bench(

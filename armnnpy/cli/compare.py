@@ -7,7 +7,7 @@ from typer import Exit, Option
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import complain, print_result, print_table, say
-from armnnpy.text import counted
+from armnnpy.utils.text import counted
 
 
 def compare(

@@ -8,7 +8,7 @@ from typer import Option
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, say
-from armnnpy.text import size
+from armnnpy.utils.text import size
 
 
 def compile_model(

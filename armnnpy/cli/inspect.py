@@ -10,8 +10,8 @@ import armnnpy
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, print_table, say
-from armnnpy.files.access import write_text
-from armnnpy.text import size
+from armnnpy.utils.files import write_text
+from armnnpy.utils.text import size
 
 
 def inspect(

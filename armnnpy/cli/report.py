@@ -8,8 +8,8 @@ from typer import Argument, Option
 import armnnpy
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, print_table, say
-from armnnpy.files.access import write_text
 from armnnpy.profiling.table import layer_table, summary
+from armnnpy.utils.files import write_text
 
 
 def report(

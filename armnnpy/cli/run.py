@@ -16,11 +16,11 @@ import armnnpy
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import complain, console, print_result, say
-from armnnpy.files.access import replacing, write_text
-from armnnpy.files.images import Resize
-from armnnpy.files.results import unique, write_npz
 from armnnpy.tensor import Array, TensorInfo
+from armnnpy.tools.files.images import Resize
+from armnnpy.tools.files.results import unique, write_npz
 from armnnpy.tools.samples import group_files
+from armnnpy.utils.files import replacing, write_text
 
 _SHOWN_VALUES = 16
 

@@ -8,9 +8,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from armnnpy.text import printable
-from armnnpy.text_table import make_table, plain_table
 from armnnpy.tools.plain import plain
+from armnnpy.utils.text import printable
+from armnnpy.utils.text_table import make_table, plain_table
 
 JSON_VERSION = 1
 _PIPE_WIDTH = 10_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.elementwise import ElementwiseDescriptor
-from armnnpy.quantized import round_away
+from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Quantization, TensorInfo
 
 __all__ = [

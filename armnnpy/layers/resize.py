@@ -7,7 +7,7 @@ import numpy as np
 
 from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import DataLayout, require_rank
-from armnnpy.quantized import round_away
+from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array, TensorInfo
 
 __all__ = ["ResizeDescriptor", "ResizeMethod"]

@@ -6,7 +6,6 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 
-from armnnpy import forks
 from armnnpy.backends import Backend, registry
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, out_of_memory
 from armnnpy.layers.control import of_unknown_shape
@@ -21,6 +20,7 @@ from armnnpy.options import Options
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import OPTIMIZE
 from armnnpy.tensor import Shape
+from armnnpy.utils import forks
 
 KEPT_PLANS = 8
 

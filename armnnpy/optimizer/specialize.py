@@ -12,10 +12,10 @@ from armnnpy.backends import registry
 from armnnpy.descriptor import LateDescriptor
 from armnnpy.errors import LayerValidationError
 from armnnpy.layers.control import BranchingDescriptor, WhileDescriptor
+from armnnpy.layers.shapes import check_sizes, is_dynamic, resolve
 from armnnpy.network import Layer, Network, Tensor
 from armnnpy.optimizer.loops import as_set_item
 from armnnpy.options import Limits
-from armnnpy.shapes import check_sizes, is_dynamic, resolve
 from armnnpy.tensor import Array, Shape, TensorInfo
 
 Known: TypeAlias = dict[tuple[Network, tuple[Shape, ...]], list[Shape] | None]

@@ -47,7 +47,7 @@ class ModelFile(NamedTuple):
         return bytes(self.data)
 
     def metadata(self, inputs: int, outputs: int) -> Metadata:
-        from armnnpy.parsers.metadata import read_metadata
+        from armnnpy.parsers.tflite.metadata import read_metadata
 
         if self.store is not None:
             self.store.check()

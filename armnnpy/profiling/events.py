@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from armnnpy.cost import bytes_moved, multiply_adds
+from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Tensor
-from armnnpy.shapes import is_dynamic
+from armnnpy.profiling.cost import bytes_moved, multiply_adds
 
 OPTIMIZE, LOAD, INFERENCE = "optimize_measurements", "loaded_network_measurements", "inference_measurements"
 COPY = "CopyMemGeneric_Execute"

@@ -11,7 +11,7 @@ from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE
 from armnnpy.profiling.profile import Profile, Scope
 from armnnpy.profiling.table import layer_table, summary
 from armnnpy.profiling.trace import STAGE_TITLES, Span, lanes
-from armnnpy.text import backend_colour, duration, printable
+from armnnpy.utils.text import backend_colour, duration, printable
 
 _TICKS = 4
 

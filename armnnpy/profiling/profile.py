@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.files.access import PathLike, decode, read_bytes
 from armnnpy.profiling.armnn_json import FORMAT_VERSION
 from armnnpy.profiling.events import ALLOCATION, COPY, INFERENCE, PREPARE_INPUTS, PREPARE_OUTPUTS
+from armnnpy.utils.files import PathLike, decode, read_bytes
 
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3}
 

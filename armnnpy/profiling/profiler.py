@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-from armnnpy import forks
 from armnnpy.profiling.armnn_json import to_json
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, WorkloadInfo
 from armnnpy.profiling.profile import Profile
+from armnnpy.utils import forks
 
 KEPT_RUNS = 1000
 KEPT_LOADS = 32

@@ -3,8 +3,8 @@
 import statistics
 
 from armnnpy.profiling.profile import Profile
-from armnnpy.text import counted, duration, printable
-from armnnpy.text_table import plain_table
+from armnnpy.utils.text import counted, duration, printable
+from armnnpy.utils.text_table import plain_table
 
 
 def layer_table(profile: Profile) -> tuple[list[str], list[list[str]]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from armnnpy import forks
+from armnnpy.backends.state import State
 from armnnpy.errors import ExecutionError, InvalidArgumentError, out_of_memory, unknown_name
 from armnnpy.metadata import Metadata, TensorMetadata
 from armnnpy.network import Network
@@ -21,8 +21,8 @@ from armnnpy.profiling import Profiler
 from armnnpy.runtime.bindings import Binding, accept, binding_of
 from armnnpy.runtime.loaded import LoadedPlan
 from armnnpy.runtime.stream import Stream
-from armnnpy.state import State
 from armnnpy.tensor import Array, Shape
+from armnnpy.utils import forks
 
 
 class Runtime:

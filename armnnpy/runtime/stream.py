@@ -4,15 +4,15 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable
 
-from armnnpy import forks
 from armnnpy.backends import LoadContext
+from armnnpy.backends.state import State
 from armnnpy.errors import out_of_memory
 from armnnpy.network import Network
 from armnnpy.optimizer import Placement, Planner
 from armnnpy.optimizer.planner import KEPT_PLANS
 from armnnpy.runtime.loaded import LoadedPlan
-from armnnpy.state import State
 from armnnpy.tensor import Array, Shape
+from armnnpy.utils import forks
 
 
 class Stream:

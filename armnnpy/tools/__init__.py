@@ -1,13 +1,13 @@
 """The commands, as Python calls. Each result has `as_dict()`, which is what `--json` prints."""
 
-from armnnpy.files.inputs import InputOptions
-from armnnpy.files.labels import read_labels
+from armnnpy.parsers.labels import read_labels
 from armnnpy.tools.benchmark import Benchmark, Timing, bench
 from armnnpy.tools.comparison import Comparison, Difference, compare
 from armnnpy.tools.compilation import Compilation, precompile
-from armnnpy.tools.findings import Finding
+from armnnpy.tools.files.inputs import InputOptions
 from armnnpy.tools.inspection import Inspection, LayerReport, inspect
 from armnnpy.tools.operator_table import OperatorTable, operators
+from armnnpy.tools.postprocess import Finding
 from armnnpy.tools.prediction import Prediction, read_input, run
 
 __all__ = [

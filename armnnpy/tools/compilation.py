@@ -12,6 +12,7 @@ import numpy as np
 
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.registry import DEFAULT, REFERENCE, create_backend
+from armnnpy.backends.state import State
 from armnnpy.errors import ExecutionError, LayerValidationError
 from armnnpy.network import Network
 from armnnpy.optimizer import Planner
@@ -19,7 +20,6 @@ from armnnpy.optimizer.input_shapes import FirstShapes, first_shapes
 from armnnpy.options import Options
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.runtime.stream import Stream
-from armnnpy.state import State
 from armnnpy.tensor import Shape
 
 

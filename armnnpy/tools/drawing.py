@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from armnnpy.files.images import Photo
 from armnnpy.tensor import Array
-from armnnpy.tools.findings import Finding
+from armnnpy.tools.files.images import Photo
+from armnnpy.tools.postprocess import Finding
 
 
 def draw_detections(photo: Photo, findings: Sequence[Finding]) -> Image.Image:

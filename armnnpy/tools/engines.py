@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from armnnpy.backends import registry
+from armnnpy.backends.support import backend_info
 from armnnpy.errors import BackendUnavailableError, InvalidArgumentError, UnsupportedError, unknown_name
 from armnnpy.options import Options
 from armnnpy.runtime import Model
-from armnnpy.support import backend_info
 
 LITERT, LITERT_REFERENCE, LITERT_GPU = "LiteRT", "LiteRT-ref", "LiteRT-gpu"
 PEERS = (LITERT, LITERT_REFERENCE, LITERT_GPU)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from armnnpy.network import Tensor
 from armnnpy.optimizer import Plan
-from armnnpy.text import backend_colour, printable
+from armnnpy.utils.text import backend_colour, printable
 
 
 def to_dot(plans: Mapping[str, Plan]) -> str:

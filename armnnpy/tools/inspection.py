@@ -6,22 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from armnnpy import cost
 from armnnpy.backends import registry
+from armnnpy.backends.memory_plan import Block, plan_memory
 from armnnpy.errors import ArmnnWarning, LayerValidationError, ParseError, UnsupportedError
-from armnnpy.memory import Block, plan_memory
 from armnnpy.metadata import Metadata
 from armnnpy.network import Layer, Network, Signature
 from armnnpy.optimizer import Plan, Planner
 from armnnpy.optimizer.input_shapes import first_shapes
 from armnnpy.options import Options
 from armnnpy.parsers import ModelSource, parse
+from armnnpy.profiling import cost
 from armnnpy.runtime.bindings import Binding, binding_of
 from armnnpy.runtime.parts import split
 from armnnpy.tensor import Shape
-from armnnpy.text import counted
 from armnnpy.tools.graphviz import to_dot
 from armnnpy.tools.plain import plain
+from armnnpy.utils.text import counted
 
 _ALIGNMENT = 64
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import armnnpy.parsers.operators  # noqa: F401  (fills ENTRIES)
+import armnnpy.parsers.tflite.operators  # noqa: F401  (fills ENTRIES)
 from armnnpy.backends import Backend, registry
+from armnnpy.backends.support import probe_layer
 from armnnpy.errors import BackendUnavailableError, LayerValidationError
 from armnnpy.network import Layer
-from armnnpy.parsers.operator import ENTRIES, Entry
-from armnnpy.support import probe_layer
+from armnnpy.parsers.tflite.operator import ENTRIES, Entry
 from armnnpy.tensor import Quantization, TensorInfo
 
 _TYPES = {

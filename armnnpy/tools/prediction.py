@@ -9,18 +9,18 @@ from typing import Any
 from PIL import Image
 
 from armnnpy.errors import ArmnnError, InvalidArgumentError
-from armnnpy.files.access import PathLike
-from armnnpy.files.fitting import dequantize as real_values
-from armnnpy.files.images import Photo
-from armnnpy.files.inputs import InputOptions
-from armnnpy.files.labels import read_labels
-from armnnpy.files.results import unique
+from armnnpy.parsers.labels import read_labels
 from armnnpy.runtime import Model
 from armnnpy.tensor import Array
 from armnnpy.tools.drawing import draw_detections, draw_mask
-from armnnpy.tools.findings import Finding, Reading, interpret, labels_do_not_fit
+from armnnpy.tools.files.fitting import dequantize as real_values
+from armnnpy.tools.files.images import Photo
+from armnnpy.tools.files.inputs import InputOptions
+from armnnpy.tools.files.results import unique
 from armnnpy.tools.plain import plain
+from armnnpy.tools.postprocess import Finding, Reading, interpret, labels_do_not_fit
 from armnnpy.tools.samples import Paths, Sample, group_files, read_one, read_sample
+from armnnpy.utils.files import PathLike
 
 _MOST_LISTED_VALUES = 10_000
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.files.access import PathLike
-from armnnpy.files.images import Photo
-from armnnpy.files.inputs import InputOptions, read_file
 from armnnpy.runtime import Binding, Model
 from armnnpy.runtime.bindings import accept
 from armnnpy.tensor import Array
-from armnnpy.text import counted
+from armnnpy.tools.files.images import Photo
+from armnnpy.tools.files.inputs import InputOptions, read_file
+from armnnpy.utils.files import PathLike
+from armnnpy.utils.text import counted
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from armnnpy.memory import Block, plan_memory
+from armnnpy.backends.memory_plan import Block, plan_memory
 
 
 @pytest.mark.parametrize("count", [0, 1, 40, 1200])  # the last is past the point where the method changes

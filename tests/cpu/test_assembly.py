@@ -8,10 +8,10 @@ import pytest
 from harness import TYPES, ModelWriter
 from harness.standalone import compiled
 
-from armnnpy.backends.cpu.kernels.gemm import GemmRoutine
-from armnnpy.backends.cpu.library import Library, generate
+from armnnpy.backends.cpu.codegen.gemm import GemmRoutine
+from armnnpy.backends.cpu.runtime.library import Library, generate
 from armnnpy.backends.cpu.targets import TARGETS
-from armnnpy.backends.llvm.compiler import compile_assembly
+from armnnpy.compiler.llvm.compiler import compile_assembly
 
 # The input's side and channels, the output's channels, the window's side, and the stride.
 LAYERS = [
@@ -42,7 +42,10 @@ def routines_of(target, dtype, layer):
         routines.extend(wanted)
         return dict.fromkeys(routines, b"")
 
-    with mock.patch.object(Library, "images", collect), mock.patch("armnnpy.backends.cpu.recall._MOST_BYTES", -1):
+    with (
+        mock.patch.object(Library, "images", collect),
+        mock.patch("armnnpy.backends.cpu.runtime.program_cache._MOST_BYTES", -1),
+    ):
         compiled(content, target)
     return routines
 

@@ -5,8 +5,8 @@ import pytest
 from harness import TYPES, ModelWriter
 
 import armnnpy
-from armnnpy.backends.cpu.kernels import chain, costs
-from armnnpy.backends.cpu.kernels.winograd import WinogradStage
+from armnnpy.backends.cpu.codegen import chain, costs
+from armnnpy.backends.cpu.codegen.winograd import WinogradStage
 from armnnpy.backends.cpu.targets import host_targets
 
 pytestmark = pytest.mark.backend("CpuAcc")

@@ -6,7 +6,7 @@ from harness import assert_same, random_array
 
 import armnnpy
 from armnnpy import Network, TensorInfo
-from armnnpy.backends.lowering import copies
+from armnnpy.compiler.passes import copies
 
 pytestmark = pytest.mark.backend("CpuAcc")
 

@@ -12,8 +12,8 @@ import pytest
 
 import armnnpy
 from armnnpy import tools
-from armnnpy.backends import progress
-from armnnpy.backends.cpu import library, memory
+from armnnpy.backends.cpu.runtime import library, memory
+from armnnpy.utils import progress
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -25,7 +25,7 @@ import sys, numpy as np, armnnpy
 model, reference = (armnnpy.load({str(MODEL)!r}, [name], threads=2) for name in ("CpuAcc", "CpuRef"))
 x = np.random.default_rng(0).uniform(0, 100, model.inputs[0].shape).astype(model.inputs[0].dtype)
 np.testing.assert_allclose(model.run(x)[0], reference.run(x)[0], atol=1e-5)
-print(any(name in sys.modules for name in ("llvmlite", "armnnpy.backends.cpu.kernels")))
+print(any(name in sys.modules for name in ("llvmlite", "armnnpy.backends.cpu.codegen")))
 """
 
 

@@ -8,9 +8,9 @@ from harness import assert_same, random_array
 from harness.native import run_kernels
 
 from armnnpy.backends.cpu.targets import host_targets
-from armnnpy.backends.lowering.expr import Op, Type, accumulator, load, lookup
-from armnnpy.backends.lowering.kernels import Fold, Map, MatMul, Reduce, Stage
-from armnnpy.backends.lowering.view import View
+from armnnpy.compiler.ir.expr import Op, Type, accumulator, load, lookup
+from armnnpy.compiler.ir.kernels import Fold, Map, MatMul, Reduce, Stage
+from armnnpy.compiler.ir.view import View
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -127,7 +127,7 @@ def test_matrix_product(rng, dtype):
         kind, zeros = (Type.FLOAT, (0, 0)) if left.dtype.kind == "f" else (Type.INT, (3, 100))
         bias = random_array(rng, columns, kind.value)
         want = (left.astype("float64") - zeros[0]) @ (right.astype("float64") - zeros[1]) + bias
-        ending = accumulator(kind) + load(View.constant(bias).broadcast(want.shape))
+        epilogue = accumulator(kind) + load(View.constant(bias).broadcast(want.shape))
         output = View.temporary(want.shape, kind.value)
-        kernel = MatMul(output, ending, scattered(rng, left), scattered(rng, right), *zeros)
+        kernel = MatMul(output, epilogue, scattered(rng, left), scattered(rng, right), *zeros)
         assert_same([run(rng, kernel)], [want.astype(kind.value)], who=f"{left.shape} {right.shape}")

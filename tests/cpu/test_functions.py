@@ -7,9 +7,9 @@ import pytest
 from harness.native import run_kernels
 
 from armnnpy.backends.cpu.targets import host_targets
-from armnnpy.backends.lowering.expr import Op, load
-from armnnpy.backends.lowering.kernels import Map
-from armnnpy.backends.lowering.view import View
+from armnnpy.compiler.ir.expr import Op, load
+from armnnpy.compiler.ir.kernels import Map
+from armnnpy.compiler.ir.view import View
 
 pytestmark = pytest.mark.backend("CpuAcc")
 

@@ -8,8 +8,8 @@ from harness import ModelWriter, assert_same
 
 import armnnpy
 from armnnpy import Network, TensorInfo
-from armnnpy.backends.cpu import kernels
-from armnnpy.backends.lowering import backend as lowering
+from armnnpy.backends import accelerated as lowering
+from armnnpy.backends.cpu.codegen import families as kernels
 
 pytestmark = pytest.mark.backend("CpuAcc")
 

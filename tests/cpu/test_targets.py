@@ -12,7 +12,7 @@ from harness import TYPES, ModelWriter, assert_same
 from harness.standalone import emulator_for, run_standalone
 
 import armnnpy
-from armnnpy.backends.cpu.kernels import map as maps
+from armnnpy.backends.cpu.codegen import map as maps
 from armnnpy.backends.cpu.targets import TARGETS, host_targets
 
 pytestmark = pytest.mark.backend("CpuAcc")

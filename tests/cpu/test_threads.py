@@ -11,7 +11,7 @@ import pytest
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, ReduceDescriptor, SoftmaxDescriptor, TensorInfo
-from armnnpy.backends.cpu.threads import default_threads, quota_cores
+from armnnpy.backends.cpu.runtime.threads import default_threads, quota_cores
 
 pytestmark = pytest.mark.backend("CpuAcc")
 

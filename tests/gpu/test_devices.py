@@ -12,8 +12,8 @@ from harness import ModelWriter
 
 import armnnpy
 from armnnpy import MeanDescriptor, TensorInfo, TransposeDescriptor
-from armnnpy.backends.cl import launches, programs, queue
-from armnnpy.backends.cl.device import DEVICE_VARIABLE, open_device, opencl
+from armnnpy.backends.cl.runtime import launches, programs, queue
+from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
 from armnnpy.backends.cl.traits import Dot
 
 OUT_OF_RESOURCES = -5

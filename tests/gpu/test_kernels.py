@@ -13,8 +13,8 @@ from armnnpy import (
     SoftmaxDescriptor,
     TensorInfo,
 )
-from armnnpy.backends.cl import fusion
-from armnnpy.backends.cl.families import reduce_shape
+from armnnpy.backends.cl.codegen import reduce_shape
+from armnnpy.backends.cl.passes import separable as fusion
 
 pytestmark = pytest.mark.usefixtures("any_variant")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from armnnpy.backends.cl.device import DEVICE_VARIABLE
+from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE
 
 OUT_OF_BOUNDS = """
 import pyopencl as cl

@@ -5,9 +5,9 @@ from gpu.networks import convolve
 from harness import ModelWriter, random_array
 
 from armnnpy import ArmnnWarning
-from armnnpy.backends.cl import launches
-from armnnpy.backends.cl.device import open_device
-from armnnpy.backends.cl.queue import Queue
+from armnnpy.backends.cl.runtime import launches
+from armnnpy.backends.cl.runtime.device import open_device
+from armnnpy.backends.cl.runtime.queue import Queue
 
 
 @pytest.fixture(autouse=True)

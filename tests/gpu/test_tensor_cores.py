@@ -6,8 +6,9 @@ import pytest
 from gpu.networks import convolve
 from harness import ModelWriter
 
-from armnnpy.backends.cl import fusion, launches
-from armnnpy.backends.cl.device import open_device
+from armnnpy.backends.cl.passes import separable as fusion
+from armnnpy.backends.cl.runtime import launches
+from armnnpy.backends.cl.runtime.device import open_device
 
 # The fragments of mma.m16n8k16 and mma.m16n8k32, as the PTX manual lays them out over a warp.
 EMULATION = """

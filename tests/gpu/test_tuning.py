@@ -7,8 +7,8 @@ from gpu.networks import network_of
 
 import armnnpy
 from armnnpy import MeanDescriptor, TensorInfo
-from armnnpy.backends.cl.device import open_device
-from armnnpy.backends.cl.families import reduce
+from armnnpy.backends.cl.codegen import reduce
+from armnnpy.backends.cl.runtime.device import open_device
 from armnnpy.backends.cl.tuning import Tuner
 
 MEAN = network_of(MeanDescriptor((1,)), TensorInfo((3, 40)))

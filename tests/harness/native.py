@@ -5,13 +5,13 @@ import functools
 
 import numpy as np
 
-from armnnpy.backends.cpu import kernels as families
-from armnnpy.backends.cpu.calls import BASE_BITS, FAULT, Address, Scratch
-from armnnpy.backends.cpu.library import generate
-from armnnpy.backends.cpu.memory import MappedCode, address_of
-from armnnpy.backends.cpu.scheduler import Scheduler
-from armnnpy.backends.llvm.compiler import compile_object
-from armnnpy.backends.llvm.linker import link
+from armnnpy.backends.cpu.codegen import families
+from armnnpy.backends.cpu.codegen.calls import BASE_BITS, FAULT, Address, Scratch
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.runtime.library import generate
+from armnnpy.backends.cpu.runtime.memory import MappedCode, address_of
+from armnnpy.compiler.llvm.compiler import compile_object
+from armnnpy.compiler.llvm.linker import link
 
 
 @functools.cache

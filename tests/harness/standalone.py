@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 import armnnpy
-from armnnpy.backends.cpu import dispatch
-from armnnpy.backends.cpu.calls import FAULT, Scratch
-from armnnpy.backends.llvm import I8, I64, PTR, Function
-from armnnpy.backends.llvm.compiler import compile_object
-from armnnpy.backends.llvm.linker import link
-from armnnpy.backends.lowering import StateTensor
+from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
+from armnnpy.backends.cpu.runtime import dispatch
+from armnnpy.compiler.ir.layer import StateTensor
+from armnnpy.compiler.llvm import I8, I64, PTR, Function
+from armnnpy.compiler.llvm.compiler import compile_object
+from armnnpy.compiler.llvm.linker import link
 from armnnpy.runtime.parts import split
 
 START, PAGE, POISON = 0x1000_0000, 1 << 16, 0xFF

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from armnnpy import Options, fixed_point
+from armnnpy import Options
 from armnnpy.backends import registry
-from armnnpy.backends.hexagon.frame import arguments
-from armnnpy.backends.hexagon.prepare import prepare
-from armnnpy.backends.lowering.arithmetic import rescale, rescale_exactly
-from armnnpy.backends.lowering.expr import Op, Type, load, select
-from armnnpy.backends.lowering.kernels import Map
-from armnnpy.backends.lowering.view import View
-from armnnpy.quantized import round_away
+from armnnpy.backends.hexagon.codegen.frame import arguments
+from armnnpy.backends.hexagon.passes.prepare import prepare
+from armnnpy.compiler.ir.arithmetic import rescale, rescale_exactly
+from armnnpy.compiler.ir.expr import Op, Type, load, select
+from armnnpy.compiler.ir.kernels import Map
+from armnnpy.compiler.ir.view import View
+from armnnpy.quantization import fixed_point
+from armnnpy.quantization.multipliers import round_away
 
 pytestmark = pytest.mark.backend("Hexagon")
 EDGES = [0, 1, -1, 2, -2, 3, -3, 2**30, -(2**30), 2**31 - 1, -(2**31) + 1, -(2**31)]
@@ -24,10 +25,10 @@ def evaluate(request):
     backend.open()
     device = backend.attach()
 
-    def evaluate(ending, shape):
+    def evaluate(epilogue, shape):
         """The output is a slice with poison on both sides of each row."""
         whole = View.temporary((shape[0], shape[1] + 7), "int32")
-        (kernel,) = prepare(Map(whole.slice(1, 3, shape[1]), ending), request.param)
+        (kernel,) = prepare(Map(whole.slice(1, 3, shape[1]), epilogue), request.param)
         views, memory = arguments(kernel), np.full((shape[0] + 9, shape[1] + 7), POISON, np.int32)
         regions = [device.upload(memory), *(device.constant(view.tensor) for view in views[1:])]
         addresses = [region.address + view.offset * view.dtype.itemsize for region, view in zip(regions, views)]

@@ -63,8 +63,8 @@ def test_code_holds_hvx_integer_instructions_and_no_float_ones(rng, tmp_path, bu
 
 
 def test_the_pattern_finds_hvx_float_instructions():
-    from armnnpy.backends.llvm import F32, I32, PTR, Function
-    from armnnpy.backends.llvm.compiler import Machine, compile_assembly
+    from armnnpy.compiler.llvm import F32, I32, PTR, Function
+    from armnnpy.compiler.llvm.compiler import Machine, compile_assembly
 
     function = Function("double", [PTR], I32)
     values = function.parameters[0].pointing_to(F32)

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import armnnpy
-from armnnpy.backends.hexagon.emulator import Emulator
-from armnnpy.backends.hexagon.memory import Heap
+from armnnpy.backends.hexagon.runtime.emulator import Emulator
+from armnnpy.backends.hexagon.runtime.memory import Heap
 
 hexagon = pytest.mark.backend("Hexagon")
 

@@ -4,7 +4,7 @@ from stress.graphs import TYPES, check_graph
 from stress.random_network import random_network
 
 import armnnpy
-from armnnpy.backends.cpu.kernels import chain
+from armnnpy.backends.cpu.codegen import chain
 
 SEEDS = {"CpuAcc": 14, "GpuAcc": 2, "Hexagon": 2, "CpuAcc,GpuAcc": 2, "Hexagon,GpuAcc,CpuAcc": 2}
 """Building kernels is slow, so these are few. stress.graphs runs any number."""

@@ -9,7 +9,7 @@ from PIL import Image
 
 import armnnpy
 from armnnpy import ArmnnWarning, InvalidArgumentError, Network, Quantization, TensorInfo
-from armnnpy.files.labels import fit_labels
+from armnnpy.parsers.labels import fit_labels
 from armnnpy.tools import InputOptions, read_input, read_labels
 
 TABLE = np.array([[1.5, -2, 3], [4, 5, 6]], "float32")

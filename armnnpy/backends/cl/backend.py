@@ -6,23 +6,24 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from armnnpy.backends.accelerated import KernelBackend
 from armnnpy.backends.cache import DiskCache
-from armnnpy.backends.cl.device import DEVICE_VARIABLE, describe, find_devices, open_device
+from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
-from armnnpy.backends.cl.fusion import fuse_separable
-from armnnpy.backends.cl.handles import Copier
-from armnnpy.backends.cl.launches import Launcher
-from armnnpy.backends.cl.layout import Layouts
-from armnnpy.backends.cl.probe import probed_traits
-from armnnpy.backends.cl.programs import Compiler
-from armnnpy.backends.cl.source import Target
+from armnnpy.backends.cl.passes.layout import Layouts
+from armnnpy.backends.cl.passes.separable import fuse_separable
+from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, describe, find_devices, open_device
+from armnnpy.backends.cl.runtime.handles import Copier
+from armnnpy.backends.cl.runtime.launches import Launcher
+from armnnpy.backends.cl.runtime.probe import probed_traits
+from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.backends.cl.tuning import VARIANTS_BY_LEVEL, Tuner
 from armnnpy.backends.cl.workloads import ClWorkload
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
-from armnnpy.backends.lowering import KernelBackend, LoweredLayer
-from armnnpy.backends.lowering.expr import Op, nodes
-from armnnpy.backends.lowering.kernels import Kernel
+from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Tensor
 from armnnpy.options import Options

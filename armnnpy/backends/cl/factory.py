@@ -8,22 +8,24 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from armnnpy.backends.cl.device import Process, opencl
-from armnnpy.backends.cl.families import FAMILIES, maps
-from armnnpy.backends.cl.faults import Faults
-from armnnpy.backends.cl.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle
-from armnnpy.backends.cl.launches import GroupTooLargeError, Step, brief_target, gather
-from armnnpy.backends.cl.layout import choose_layouts
-from armnnpy.backends.cl.memory import Memory, share_places
-from armnnpy.backends.cl.queue import Command, Launch, Queue
-from armnnpy.backends.cl.source import FAULT, Code, Target, kernel_file
+from armnnpy.backends.accelerated import buffer_blocks
+from armnnpy.backends.cl.codegen import maps
+from armnnpy.backends.cl.codegen.families import FAMILIES
+from armnnpy.backends.cl.codegen.source import FAULT, Code, Target, kernel_file
+from armnnpy.backends.cl.passes.layout import choose_layouts
+from armnnpy.backends.cl.runtime.device import Process, opencl
+from armnnpy.backends.cl.runtime.faults import Faults
+from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle
+from armnnpy.backends.cl.runtime.launches import GroupTooLargeError, Step, gather, persistent_kernel_target
+from armnnpy.backends.cl.runtime.memory import Memory, share_places
+from armnnpy.backends.cl.runtime.queue import Command, Launch, Queue
 from armnnpy.backends.contract import LoadContext, Part, Workload, WorkloadFactory
-from armnnpy.backends.lowering import LoweredLayer, StateTensor, buffer_blocks
-from armnnpy.backends.lowering.kernels import Kernel, Map
-from armnnpy.backends.progress import Progress
+from armnnpy.compiler.ir.kernels import Kernel, Map
+from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.errors import ArmnnWarning
 from armnnpy.network import Layer, Tensor, Variable
 from armnnpy.tensor import Array
+from armnnpy.utils.progress import Progress
 
 if TYPE_CHECKING:
     from armnnpy.backends.cl.backend import ClBackend
@@ -141,7 +143,7 @@ class ClWorkloadFactory(WorkloadFactory):
                 warnings.warn(cause, ArmnnWarning, stacklevel=1)
 
     def _build(self, batch: list[Any], layer: Layer) -> Sequence[Launch | Step]:
-        if brief := brief_target(batch, self.target):
+        if brief := persistent_kernel_target(batch, self.target):
             return self._generate(batch, layer, brief)
         target = self.target
         while True:

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from armnnpy.backends.cl.queue import Launch, Queue
-from armnnpy.backends.cl.source import Target
-from armnnpy.backends.lowering.kernels import Kernel
+from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.backends.cl.runtime.queue import Launch, Queue
+from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.errors import InvalidArgumentError
 
 FORMAT = "armnnpy GpuAcc tuning"

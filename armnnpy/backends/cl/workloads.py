@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Sequence
 
+from armnnpy.backends.accelerated import KernelWorkload
 from armnnpy.backends.cl.factory import ClWorkloadFactory
-from armnnpy.backends.cl.launches import Step
-from armnnpy.backends.cl.queue import Launch
-from armnnpy.backends.lowering import KernelWorkload, LoweredLayer
+from armnnpy.backends.cl.runtime.launches import Step
+from armnnpy.backends.cl.runtime.queue import Launch
+from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.profiling import Measurement
 
 

@@ -6,19 +6,20 @@ import weakref
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from armnnpy.backends.accelerated import KernelBackend
 from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, source_digest
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Support, WorkloadFactory
-from armnnpy.backends.cpu.ahead import CompilingFactory, RequiredCache
+from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
-from armnnpy.backends.cpu.library import Library
-from armnnpy.backends.cpu.program import Program
-from armnnpy.backends.cpu.recall import ScriptCache
-from armnnpy.backends.cpu.scheduler import Scheduler
+from armnnpy.backends.cpu.runtime.library import Library
+from armnnpy.backends.cpu.runtime.program import Program
+from armnnpy.backends.cpu.runtime.program_cache import ScriptCache
+from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
-from armnnpy.backends.cpu.threads import DISPATCH, ThreadPool, default_threads, shared_pool
 from armnnpy.backends.cpu.workloads import CpuWorkload
-from armnnpy.backends.lowering import KernelBackend, LoweredLayer
-from armnnpy.backends.lowering.kernels import Kernel
+from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
@@ -83,14 +84,16 @@ class CpuBackend(KernelBackend):
         return [{"name": name, "target": self.target.name, "threads": self.threads}]
 
     def decline(self, kernel: Kernel) -> str | None:
-        from armnnpy.backends.cpu import kernels  # a program from the cache needs none of the generators
+        from armnnpy.backends.cpu.codegen import (
+            families as kernels,  # a program from the cache needs none of the generators
+        )
 
         return kernels.decline(kernel)
 
     def accepts_fused(self, kernel: Kernel) -> bool:
-        from armnnpy.backends.cpu import kernels
+        from armnnpy.backends.cpu.codegen import families as kernels
 
-        return self.decline(kernel) is None and kernels.has_fast_ending(kernel)
+        return self.decline(kernel) is None and kernels.has_fast_epilogue(kernel)
 
     def support_for(self, layers: Sequence[Layer]) -> list[Support]:
         return self._scripts.support(layers, functools.partial(super().support_for, layers))
@@ -99,12 +102,14 @@ class CpuBackend(KernelBackend):
         return self._scripts.rewrite(layers, needed, functools.partial(super().rewrite, layers, needed))
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
-        from armnnpy.backends.cpu import kernels
-        from armnnpy.backends.lowering.copies import elide_copies
+        from armnnpy.backends.cpu.codegen import families as kernels
+        from armnnpy.backends.cpu.codegen.chain import form_chains
+        from armnnpy.backends.cpu.passes.partials import with_partial_results
+        from armnnpy.compiler.passes.copies import elide_copies
 
-        layers = elide_copies(super().fuse(layers, needed), needed, kernels.has_fast_ending)
-        layers = [kernels.with_partial_results(layer) for layer in layers]
-        return kernels.form_chains(layers, needed, self.target, self.threads)
+        layers = elide_copies(super().fuse(layers, needed), needed, kernels.has_fast_epilogue)
+        layers = [with_partial_results(layer) for layer in layers]
+        return form_chains(layers, needed, self.target, self.threads)
 
     def create_factory(self, part: Part, context: LoadContext) -> WorkloadFactory:
         key = next(iter(part.layers.values()))  # it lives as long as its plan does

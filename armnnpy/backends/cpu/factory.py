@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadFactory
-from armnnpy.backends.cpu.calls import FAULT, Scratch
-from armnnpy.backends.cpu.dispatch import Job
-from armnnpy.backends.cpu.memory import ALIGNMENT, address_of, allocate
-from armnnpy.backends.cpu.program import Executable, Program
-from armnnpy.backends.lowering import LoweredLayer, StateTensor
+from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
+from armnnpy.backends.cpu.runtime.dispatch import Job
+from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, address_of, allocate
+from armnnpy.backends.cpu.runtime.program import Executable, Program
+from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.errors import ExecutionError
-from armnnpy.memory import align
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import align
 
 if TYPE_CHECKING:
     from armnnpy.backends.cpu.backend import CpuBackend

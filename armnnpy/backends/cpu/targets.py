@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from armnnpy.backends.llvm.compiler import Machine
+from armnnpy.compiler.llvm.compiler import Machine
 from armnnpy.errors import BackendUnavailableError, unknown_name
 
 

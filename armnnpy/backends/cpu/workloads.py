@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from armnnpy.backends.accelerated import KernelWorkload
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
-from armnnpy.backends.lowering import KernelWorkload, LoweredLayer
+from armnnpy.compiler.ir.layer import LoweredLayer
 
 
 class CpuWorkload(KernelWorkload):

@@ -7,17 +7,18 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from armnnpy.backends.accelerated import KernelBackend
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
-from armnnpy.backends.hexagon import monitor, support
-from armnnpy.backends.hexagon.device import Device
-from armnnpy.backends.hexagon.emulator import find_emulator
-from armnnpy.backends.hexagon.generator import generate
-from armnnpy.backends.hexagon.prepare import prepare
-from armnnpy.backends.hexagon.toolchain import Toolchain
+from armnnpy.backends.hexagon import support
+from armnnpy.backends.hexagon.codegen.generator import generate
+from armnnpy.backends.hexagon.codegen.toolchain import Toolchain
+from armnnpy.backends.hexagon.passes.prepare import prepare
+from armnnpy.backends.hexagon.runtime import monitor
+from armnnpy.backends.hexagon.runtime.device import Device
+from armnnpy.backends.hexagon.runtime.emulator import find_emulator
 from armnnpy.backends.hexagon.workloads import HexagonWorkload, HexagonWorkloadFactory
-from armnnpy.backends.lowering import KernelBackend
-from armnnpy.backends.lowering.kernels import Kernel
+from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
@@ -84,7 +85,7 @@ class HexagonBackend(KernelBackend):
             self._code[kernel] = self._toolchain.code(generate(kernel, self._hvx))
         return self._code[kernel]
 
-    def patience(self, slowest: float) -> float:
+    def timeout(self, slowest: float) -> float:
         """How long to wait for work that might take this many seconds."""
         return min(self._timeout or _LEAST_PATIENCE + slowest, _MOST_PATIENCE)
 

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from armnnpy.backends.hexagon.folds import FOLDS
-from armnnpy.backends.hexagon.half import is_half_copy, is_half_sum
-from armnnpy.backends.hexagon.memory import TOTAL_BYTES
-from armnnpy.backends.hexagon.prepare import padded_shape
-from armnnpy.backends.hexagon.scalar import OPERATIONS
-from armnnpy.backends.hexagon.spelling import known_divisors, without_floats
-from armnnpy.backends.hexagon.vector import ends_in_vectors
-from armnnpy.backends.lowering import StateTensor
-from armnnpy.backends.lowering.expr import Expr, Op, Type, nodes
-from armnnpy.backends.lowering.kernels import Convolution, Depthwise, Kernel, Map, Pool, Reduce, Sliding, Weighted
+from armnnpy.backends.hexagon.codegen.folds import FOLDS
+from armnnpy.backends.hexagon.codegen.scalar import OPERATIONS
+from armnnpy.backends.hexagon.codegen.vector import ends_in_vectors
+from armnnpy.backends.hexagon.passes.half import is_half_copy, is_half_sum
+from armnnpy.backends.hexagon.passes.legalize import known_divisors, without_floats
+from armnnpy.backends.hexagon.passes.prepare import padded_shape
+from armnnpy.backends.hexagon.runtime.memory import TOTAL_BYTES
+from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes
+from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel, Map, Pool, Reduce, Sliding, Weighted
+from armnnpy.compiler.ir.layer import StateTensor
 
 _LARGEST_TENSOR = TOTAL_BYTES // 4
 _KNOWN = {*OPERATIONS, Op.CONST, Op.LOAD, Op.ACCUMULATOR, Op.CAST, Op.RESCALE_EXACT}
@@ -69,6 +69,6 @@ def _decline_node(node: Expr, half: bool) -> str | None:
 
 
 def is_worth_fusing(kernel: Kernel) -> bool:
-    """Not if a large table or a strided view would take the whole ending out of HVX."""
+    """Not if a large table or a strided view would take the whole epilogue out of HVX."""
     axis = max((axis for axis, size in enumerate(kernel.output.shape) if size > 1), default=None)
     return axis is None or ends_in_vectors(kernel, axis)

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from armnnpy.backends.accelerated import KernelWorkload, buffer_blocks
 from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadFactory
-from armnnpy.backends.hexagon.device import Device
-from armnnpy.backends.hexagon.frame import arguments
-from armnnpy.backends.hexagon.hvx import WIDTH
-from armnnpy.backends.hexagon.memory import SLACK, Region
-from armnnpy.backends.hexagon.monitor import COUNTERS
-from armnnpy.backends.hexagon.product import Product
-from armnnpy.backends.lowering import KernelWorkload, LoweredLayer, buffer_blocks
-from armnnpy.backends.lowering.kernels import Kernel, Reduce
-from armnnpy.memory import plan_memory
+from armnnpy.backends.hexagon.codegen.frame import arguments
+from armnnpy.backends.hexagon.codegen.hvx import WIDTH
+from armnnpy.backends.hexagon.codegen.product import Product
+from armnnpy.backends.hexagon.runtime.device import Device
+from armnnpy.backends.hexagon.runtime.memory import SLACK, Region
+from armnnpy.backends.hexagon.runtime.monitor import COUNTERS
+from armnnpy.backends.memory_plan import plan_memory
+from armnnpy.compiler.ir.kernels import Kernel, Reduce
+from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.network import Tensor
 from armnnpy.profiling import Measurement
 from armnnpy.tensor import Array, TensorInfo
@@ -90,7 +91,7 @@ class HexagonWorkloadFactory(WorkloadFactory):
     def chain(self, workloads: Sequence[HexagonWorkload]) -> Callable[[], object]:
         calls = [call for workload in workloads for call in workload.calls]
         listed, device = self._words([*(call.address for call in calls), 0]), self.device
-        seconds = self.backend.patience(sum(call.seconds for call in calls))
+        seconds = self.backend.timeout(sum(call.seconds for call in calls))
         return lambda: device.run(listed, seconds)
 
     def close(self) -> None:

@@ -9,8 +9,6 @@ import numpy as np
 from armnnpy.backends.ref import integer_functions as integer
 from armnnpy.backends.ref.numerics import centred, clamp, dequantize, store, widen
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import rescale_by
 from armnnpy.layers import (
     ActivationDescriptor,
     ActivationFunction,
@@ -18,8 +16,10 @@ from armnnpy.layers import (
     PreluDescriptor,
     UnaryOperation,
 )
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
-from armnnpy.tables import Function, in_float64, interpolate, interpolation_table, tabulate
+from armnnpy.quantization.fixed_point import rescale_by
+from armnnpy.quantization.tables import Function, in_float64, interpolate, interpolation_table, tabulate
 from armnnpy.tensor import Array, TensorInfo
 
 _exp, _tanh = in_float64(np.exp), in_float64(np.tanh)

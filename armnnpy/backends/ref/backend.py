@@ -8,10 +8,10 @@ import numpy as np
 
 from armnnpy.backends.contract import Backend, Capability, LoadContext, Part, TensorHandle, WorkloadFactory
 from armnnpy.backends.ref.workload import WORKLOADS, RefWorkload
+from armnnpy.backends.state import State
 from armnnpy.descriptor import Descriptor, LateDescriptor
+from armnnpy.layers.shapes import check_sizes, resolve
 from armnnpy.network import Layer, Network, Tensor
-from armnnpy.shapes import check_sizes, resolve
-from armnnpy.state import State
 from armnnpy.tensor import Array, TensorInfo
 
 

@@ -5,8 +5,6 @@ import numpy as np
 from armnnpy.backends.ref.hybrid import quantize_by_range
 from armnnpy.backends.ref.numerics import centred, dequantize, quantize, store, widen
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import rescale_by
 from armnnpy.layers import (
     BitcastDescriptor,
     CastDescriptor,
@@ -15,8 +13,10 @@ from armnnpy.layers import (
     FakeQuantizationDescriptor,
     QuantizeDescriptor,
 )
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
-from armnnpy.quantized import round_away
+from armnnpy.quantization.fixed_point import rescale_by
+from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array
 
 

@@ -12,17 +12,7 @@ from armnnpy.backends.ref.hybrid import quantize_by_range
 from armnnpy.backends.ref.numerics import clamp, store, widen
 from armnnpy.backends.ref.windows import from_channels_last, spread, taps, to_channels_last
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import (
-    Rounding,
-    check_weighted_types,
-    is_hybrid,
-    multiplies_stored_values,
-    quantizes_asymmetrically,
-    rounding_of,
-    sums_are_wide,
-)
 from armnnpy.descriptor import Descriptor
-from armnnpy.fixed_point import rescale_by, rescale_wide
 from armnnpy.layers import (
     BatchMatMulDescriptor,
     Convolution2dDescriptor,
@@ -33,8 +23,18 @@ from armnnpy.layers import (
     TransposeConvolution3dDescriptor,
 )
 from armnnpy.layers.common import NO_CLAMP, DataLayout
+from armnnpy.layers.type_rules import (
+    Rounding,
+    check_weighted_types,
+    is_hybrid,
+    multiplies_stored_values,
+    quantizes_asymmetrically,
+    rounding_of,
+    sums_are_wide,
+)
 from armnnpy.network import Layer
-from armnnpy.quantized import accumulator_scales, round_away
+from armnnpy.quantization.fixed_point import rescale_by, rescale_wide
+from armnnpy.quantization.multipliers import accumulator_scales, round_away
 from armnnpy.tensor import Array, Shape, TensorInfo
 
 D = TypeVar("D", bound=Descriptor)

@@ -9,8 +9,6 @@ import numpy as np
 from armnnpy.backends.ref.integer_functions import quotient
 from armnnpy.backends.ref.numerics import centred, clamp, store, widen
 from armnnpy.backends.ref.workload import FLOATS, INTEGERS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import divide_by_power, rescale_by
 from armnnpy.layers import (
     AddNDescriptor,
     BinaryOperation,
@@ -22,8 +20,10 @@ from armnnpy.layers import (
     LogicalBinaryOperation,
     SelectDescriptor,
 )
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
-from armnnpy.quantized import shift_between
+from armnnpy.quantization.fixed_point import divide_by_power, rescale_by
+from armnnpy.quantization.multipliers import shift_between
 from armnnpy.tensor import Array
 
 Binary: TypeAlias = Callable[[Array, Array], Array]

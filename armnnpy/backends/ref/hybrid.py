@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armnnpy.quantized import round_away
+from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array, Shape
 
 

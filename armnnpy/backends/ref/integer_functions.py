@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from armnnpy.fixed_point import (
+from armnnpy.quantization.fixed_point import (
     INT32_MAX,
     bit_length,
     divide_by_power,
@@ -16,7 +16,7 @@ from armnnpy.fixed_point import (
     rescale,
     saturating_shift,
 )
-from armnnpy.quantized import ratio32, split_multiplier
+from armnnpy.quantization.multipliers import ratio32, split_multiplier
 from armnnpy.tensor import Array
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.integer_lstm import IntegerLstm, check_integer_lstm, fallback_variance
 from armnnpy.backends.ref.numerics import centred
 from armnnpy.backends.ref.recurrent import (
     Operand,
@@ -18,13 +17,14 @@ from armnnpy.backends.ref.recurrent import (
     whole_product,
 )
 from armnnpy.backends.ref.workload import RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import divide_by_power, inverse_sqrt, rescale, rescale_by
-from armnnpy.fixed_point16 import MIDDLE, ONE, product, saturate, sigmoid_table, tanh_table
 from armnnpy.layers import BasicLstmDescriptor, CellActivation, LstmDescriptor
+from armnnpy.layers.integer_lstm import IntegerLstm, check_integer_lstm, fallback_variance
 from armnnpy.layers.recurrent import CELL, FORGET, INPUT, OUTPUT, LstmParameters
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
-from armnnpy.quantized import split_multiplier
+from armnnpy.quantization.fixed_point import divide_by_power, inverse_sqrt, rescale, rescale_by
+from armnnpy.quantization.fixed_point16 import MIDDLE, ONE, product, saturate, sigmoid_table, tanh_table
+from armnnpy.quantization.multipliers import split_multiplier
 from armnnpy.tensor import Array
 
 

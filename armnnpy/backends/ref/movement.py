@@ -14,7 +14,7 @@ from armnnpy.layers import (
 )
 from armnnpy.layers.movement import SplittingDescriptor
 from armnnpy.layers.reshaping import ReshapingDescriptor
-from armnnpy.quantized import concatenation_line, round_away
+from armnnpy.quantization.multipliers import concatenation_line, round_away
 from armnnpy.tensor import Array, TensorInfo
 
 

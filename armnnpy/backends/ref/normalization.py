@@ -6,8 +6,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from armnnpy.backends.ref.integer_functions import logarithm
 from armnnpy.backends.ref.numerics import centred, clamp, widen
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import (
+from armnnpy.layers import (
+    L2NormalizationDescriptor,
+    LayerNormalizationDescriptor,
+    LogSoftmaxDescriptor,
+    NormalizationDescriptor,
+    SoftmaxDescriptor,
+)
+from armnnpy.layers.common import normalize_axes
+from armnnpy.layers.type_rules import check_per_tensor
+from armnnpy.network import Layer
+from armnnpy.quantization.fixed_point import (
     bit_length,
     divide_by_power,
     high_product,
@@ -17,16 +26,7 @@ from armnnpy.fixed_point import (
     softmax_distances,
     softmax_table,
 )
-from armnnpy.layers import (
-    L2NormalizationDescriptor,
-    LayerNormalizationDescriptor,
-    LogSoftmaxDescriptor,
-    NormalizationDescriptor,
-    SoftmaxDescriptor,
-)
-from armnnpy.layers.common import normalize_axes
-from armnnpy.network import Layer
-from armnnpy.tables import interpolate, wide_softmax_reciprocals, wide_softmax_table
+from armnnpy.quantization.tables import interpolate, wide_softmax_reciprocals, wide_softmax_table
 from armnnpy.tensor import Array
 
 _FLOATS_AND_BYTES = (*FLOATS, "uint8", "int8")

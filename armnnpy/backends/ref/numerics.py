@@ -3,7 +3,7 @@
 import numpy as np
 
 from armnnpy.layers.common import NO_CLAMP, Clamp
-from armnnpy.quantized import round_away, stored_bounds
+from armnnpy.quantization.multipliers import round_away, stored_bounds
 from armnnpy.tensor import Array, TensorInfo
 
 

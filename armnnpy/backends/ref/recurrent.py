@@ -7,12 +7,12 @@ import numpy as np
 from armnnpy.backends.ref.hybrid import quantize_by_range
 from armnnpy.backends.ref.numerics import centred, dequantize, store
 from armnnpy.backends.ref.workload import RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import rescale_by
 from armnnpy.layers import CellActivation, RnnDescriptor, SvdfDescriptor
 from armnnpy.layers.recurrent import SequenceDescriptor
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer, Tensor
-from armnnpy.quantized import scale_ratio
+from armnnpy.quantization.fixed_point import rescale_by
+from armnnpy.quantization.multipliers import scale_ratio
 from armnnpy.tensor import Array, TensorInfo
 
 Operand = tuple[Array, TensorInfo]

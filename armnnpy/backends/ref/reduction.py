@@ -6,8 +6,6 @@ import numpy as np
 
 from armnnpy.backends.ref.numerics import centred, store, widen
 from armnnpy.backends.ref.workload import FLOATS, INTEGERS, QUANTIZED, RefWorkload
-from armnnpy.backends.rules import check_per_tensor
-from armnnpy.fixed_point import rescale_by, rescale_sum, rescale_wide
 from armnnpy.layers import (
     ArgMinMaxDescriptor,
     ArgMinMaxFunction,
@@ -18,8 +16,10 @@ from armnnpy.layers import (
 )
 from armnnpy.layers.common import normalize_axes
 from armnnpy.layers.reduction import reduced_count
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
-from armnnpy.quantized import limits_of, mean_multiplier
+from armnnpy.quantization.fixed_point import rescale_by, rescale_sum, rescale_wide
+from armnnpy.quantization.multipliers import limits_of, mean_multiplier
 from armnnpy.tensor import Array, Shape, TensorInfo
 
 _NUMBERS = FLOATS + QUANTIZED + INTEGERS

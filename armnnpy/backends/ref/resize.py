@@ -3,10 +3,10 @@
 import numpy as np
 
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.fixed_point import divide_by_power
 from armnnpy.layers import ResizeDescriptor, ResizeMethod
 from armnnpy.layers.resize import FRACTION_BITS
 from armnnpy.network import Layer
+from armnnpy.quantization.fixed_point import divide_by_power
 from armnnpy.tensor import Array
 
 

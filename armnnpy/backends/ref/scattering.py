@@ -19,7 +19,7 @@ from armnnpy.layers import (
     SegmentDescriptor,
     SparseToDenseDescriptor,
 )
-from armnnpy.quantized import limits_of
+from armnnpy.quantization.multipliers import limits_of
 from armnnpy.tensor import Array, Shape
 
 _FOLDS: dict[ScatterOperation, np.ufunc] = {

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from armnnpy.backends.contract import Workload
-from armnnpy.backends.rules import check_per_tensor
 from armnnpy.descriptor import Descriptor
 from armnnpy.errors import ArmnnError, ExecutionError
+from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
 from armnnpy.tensor import Array, TensorInfo
 

@@ -15,9 +15,9 @@ from armnnpy.compat.litert.session import Session, allow_any_size, expose_inner_
 from armnnpy.errors import ArmnnError, UnsupportedError
 from armnnpy.network import Network
 from armnnpy.options import Limits, Options
-from armnnpy.parsers.catalog import Catalog, StoredTensor
-from armnnpy.parsers.reader import read_model
 from armnnpy.parsers.source import open_source
+from armnnpy.parsers.tflite.catalog import Catalog, StoredTensor
+from armnnpy.parsers.tflite.reader import read_model
 from armnnpy.runtime import Model
 from armnnpy.tensor import Array, Shape
 

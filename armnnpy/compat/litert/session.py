@@ -12,7 +12,7 @@ from armnnpy.network import Network, Tensor
 from armnnpy.optimizer import optimize_at
 from armnnpy.optimizer.specialize import specialize
 from armnnpy.options import Options
-from armnnpy.parsers.catalog import StoredTensor
+from armnnpy.parsers.tflite.catalog import StoredTensor
 from armnnpy.runtime import Runtime
 from armnnpy.tensor import Array, Shape
 

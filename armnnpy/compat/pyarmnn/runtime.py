@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from armnnpy.backends import registry
+from armnnpy.backends.support import list_backends
 from armnnpy.compat.errors import raising, require_type
 from armnnpy.compat.pyarmnn.builder import BoundNetwork
 from armnnpy.compat.pyarmnn.network import INetwork
@@ -19,11 +20,10 @@ from armnnpy.compat.pyarmnn.options import (
 from armnnpy.compat.pyarmnn.profiler import IProfiler
 from armnnpy.compat.pyarmnn.tensors import ConstTensor, Tensor, TensorInfo, from_engine
 from armnnpy.errors import ArmnnWarning
-from armnnpy.files.access import PathLike, write_text
 from armnnpy.optimizer import OptimizedNetwork, optimize
 from armnnpy.runtime import Binding, Model, Runtime
-from armnnpy.support import list_backends
 from armnnpy.tensor import Array
+from armnnpy.utils.files import PathLike, write_text
 
 
 class IDeviceSpec:

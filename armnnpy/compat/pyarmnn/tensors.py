@@ -9,7 +9,7 @@ import numpy as np
 
 import armnnpy
 from armnnpy.compat.pyarmnn import constants as c
-from armnnpy.quantized import round_away
+from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array
 
 _DTYPES = {

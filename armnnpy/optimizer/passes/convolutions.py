@@ -14,9 +14,9 @@ from armnnpy.layers import (
     SpaceToBatchNdDescriptor,
     TransposeConvolution2dDescriptor,
 )
+from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.graph import Graph
-from armnnpy.shapes import is_dynamic
 from armnnpy.tensor import Array, TensorInfo
 
 _Sliding = Convolution2dDescriptor | DepthwiseConvolution2dDescriptor

@@ -11,8 +11,8 @@ from armnnpy.layers import (
     PaddingMode,
 )
 from armnnpy.layers.common import Clamp
+from armnnpy.layers.shapes import is_dynamic
 from armnnpy.optimizer.graph import Graph
-from armnnpy.shapes import is_dynamic
 
 
 def fold_pads(graph: Graph) -> None:

@@ -16,10 +16,10 @@ from armnnpy.layers import (
 from armnnpy.layers.elementwise import ElementwiseDescriptor
 from armnnpy.layers.rearranging import RearrangingDescriptor, StridedCopyDescriptor
 from armnnpy.layers.reshaping import ReshapingDescriptor
+from armnnpy.layers.shapes import is_dynamic
 from armnnpy.layers.walk import Walk
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.graph import Graph
-from armnnpy.shapes import is_dynamic
 from armnnpy.tensor import Shape
 
 _MOVES = RearrangingDescriptor, ReshapingDescriptor, GatherDescriptor

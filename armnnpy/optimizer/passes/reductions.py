@@ -8,8 +8,8 @@ from armnnpy.layers.common import NO_CLAMP
 from armnnpy.layers.elementwise import ElementwiseDescriptor
 from armnnpy.layers.reduction import reduced_shape
 from armnnpy.network import Layer, Tensor
-from armnnpy.optimizer.chains import Chains, Statistic
 from armnnpy.optimizer.graph import Graph
+from armnnpy.optimizer.norm_patterns import Chains, Statistic
 
 _LAST_STEPS = ElementwiseDescriptor, MeanDescriptor
 _STATISTICS: dict[ReduceOperation, Callable[[Chains, Tensor], Statistic | None]] = {

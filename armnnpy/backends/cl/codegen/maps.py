@@ -1,0 +1,71 @@
+"""Elementwise kernels, copies and gathers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armnnpy.backends.cl.codegen.indexing import ceil_div, is_aligned
+from armnnpy.backends.cl.codegen.render import with_plain_rescales
+from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
+from armnnpy.backends.cl.passes.layout import TEXEL, count_images
+from armnnpy.compiler.ir.kernels import Kernel, Map
+from armnnpy.compiler.ir.view import View
+
+_MOST_MERGED = 12
+_MOST_WRITTEN_IMAGES = 1
+
+
+def batches(kernels: Sequence[Kernel], target: Target) -> list[list[Any]]:
+    """The kernels in order, each alone, except that independent maps come together."""
+    found: list[list[Any]] = []
+    for kernel in kernels:
+        if isinstance(kernel, Map) and found and isinstance(found[-1][0], Map) and _can_join(found[-1], kernel, target):
+            found[-1].append(kernel)
+        else:
+            found.append([kernel])
+    return found
+
+
+def _can_join(maps: Sequence[Map], other: Map, target: Target) -> bool:
+    """Whether one launch can run the map together with these, in no particular order."""
+    written = {each.output.tensor for each in (*maps, other)}
+    read = {view.tensor for each in (*maps, other) for view in each.sources}
+    return (
+        len(maps) < _MOST_MERGED
+        and not written & read
+        and len(written | read) <= target.traits.max_arguments // 4
+        and count_images(target.layouts, read) <= target.traits.max_images
+        and count_images(target.layouts, written) <= _MOST_WRITTEN_IMAGES
+        and not any(_may_overlap(each.output, other.output) for each in maps)
+    )
+
+
+def generate(maps: Sequence[Map], target: Target) -> Code:
+    source, calls, groups = Source(target), list[str](), 0
+    threads = target.traits.group_near(128)
+    for number, kernel in enumerate(maps):
+        output = kernel.output
+        kernel = Map(output, with_plain_rescales(kernel.epilogue, output.shape))
+        index = {"element": range(len(output.shape))}
+        lanes = TEXEL if is_aligned(output, index, TEXEL) and _is_worth_vectors(kernel, target) else 1
+        source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output)
+        calls.insert(0, f"MAP(map{number}, {groups}u, {output.size}u, {lanes})")
+        groups += ceil_div(output.size, lanes * threads)
+    source.define(MAPS=" ".join(calls))
+    source.include("map")
+    return source.code("map", groups, threads)
+
+
+def _is_worth_vectors(kernel: Map, target: Target) -> bool:
+    """A small map is as quick with a thread for each element, and builds sooner."""
+    return bool(target.layouts[kernel.output.tensor].image) or kernel.output.size > 256 * target.traits.units
+
+
+def _may_overlap(first: View, second: View) -> bool:
+    if first.tensor is not second.tensor:
+        return False
+    # numpy solves this from the strides alone: the memory is never touched.
+    cells = np.empty(first.tensor.info.size, np.uint8)
+    a, b = (np.ndarray(view.shape, np.uint8, cells, view.offset, view.strides) for view in (first, second))
+    return bool(np.may_share_memory(a, b, max_work=1000))  # type: ignore[arg-type]

@@ -1,0 +1,134 @@
+"""Choosing how the threads of a reduction share its work."""
+
+import math
+from typing import NamedTuple
+
+from armnnpy.backends.cl.codegen.indexing import Index, ceil_div, is_aligned, power_at_least, power_at_most
+from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.kernels import Reduce
+from armnnpy.compiler.ir.view import View
+
+_VECTOR_BYTES = 16
+_LONGEST_STAGED_ROW = 128
+_TURNS_PER_CHUNK = 16
+_SMALLEST_CHUNKED = 1 << 17
+"""With fewer terms than this, a second launch costs more than it saves. In a sequence it costs less."""
+
+
+class Variant(NamedTuple):
+    threads: int
+    batch: int
+    """How many vectors a thread loads at a time."""
+    load: int
+    """How many threads to aim at for each compute unit."""
+
+
+class Split(NamedTuple):
+    """The macros of reduce_types.cl."""
+
+    is_inner: bool
+    lanes: int
+    across: int
+    along: int
+    batch: int
+    chunks: int
+    span: int
+    staged: View | None = None
+
+    @property
+    def kept_lanes(self) -> int:
+        return 1 if self.is_inner else self.lanes
+
+    @property
+    def folded_lanes(self) -> int:
+        return self.lanes if self.is_inner else 1
+
+
+def variants(kernel: Reduce, target: Target) -> list[Variant]:
+    largest = power_at_most(target.traits.max_group)
+    if not target.traits.is_gpu:
+        return [Variant(min(32, largest), batch, 0) for batch in (4, 2, 8)]
+    loads = (largest, 1024) if target.traits.in_sequence else (1024, 4096, 16384, 512)
+    sizes = dict.fromkeys(power_at_most(target.traits.group_near(size)) for size in (256, 128, 64))
+    return [Variant(size, batch, load) for load in loads for size in sizes for batch in (4, 8, 2)]
+
+
+def index_of(kernel: Reduce, is_inner: bool) -> Index:
+    kept = [axis for axis in range(len(kernel.shape)) if axis not in kernel.axes]
+    return {"kept": kept, "folded": kernel.axes} if is_inner else {"folded": kernel.axes, "kept": kept}
+
+
+def main_view(kernel: Reduce) -> View:
+    """The view that the stages read most of."""
+    terms = nodes(stage.term for stage in kernel.stages)
+    views = [node.value for node in terms if node.op is Op.LOAD] or [kernel.output.broadcast(kernel.shape)]
+    return max(views, key=lambda view: math.prod(size for size, step in zip(view.shape, view.strides) if step))
+
+
+def widest_vector(view: View, target: Target) -> int:
+    return min(_VECTOR_BYTES // target.layouts[view.tensor].dtype.itemsize, 8)
+
+
+def choose_split(kernel: Reduce, variant: Variant, target: Target, may_chunk: bool) -> Split:
+    view, count, traits = main_view(kernel), kernel.count, target.traits
+    kept = math.prod(kernel.shape) // count
+    moving = [axis for axis in range(len(kernel.shape)) if view.varies_along(axis)]
+    is_inner = bool(moving) and min(moving, key=lambda axis: abs(view.strides[axis])) in kernel.axes
+    index, wanted = index_of(kernel, is_inner), max(variant.load * traits.units, 1)
+    lanes = widest_vector(view, target)
+    # A small reduction is quickest with as many threads as it can use.
+    while lanes > 1 and (not is_aligned(view, index, lanes) or view.size < lanes * min(wanted, 64 * traits.units)):
+        lanes //= 2
+    columns, steps = (kept, ceil_div(count, lanes)) if is_inner else (ceil_div(kept, lanes), count)
+    local_bytes = traits.local_bytes - 1024
+    threads = min(variant.threads, power_at_most(local_bytes / (12 * len(kernel.stages) * (1 if is_inner else lanes))))
+    if staged := _staged_split(kernel, view, is_inner and lanes * view.dtype.itemsize < 8, threads, target):
+        return staged
+
+    # Threads share an output to fill the device, or to read one row side by side.
+    along = power_at_least(wanted / columns)
+    along = min(along, power_at_least(steps / (variant.batch if columns * steps > 4 * wanted else 1)))
+    if not traits.is_gpu:
+        along = 1
+    elif is_inner:
+        along = min(max(along, min(32, power_at_least(steps / variant.batch))), threads)
+    else:
+        side_by_side = min(_innermost(kernel, view) // lanes or 1, 8 if columns * steps < 4 * wanted else 32)
+        if len(kernel.stages) > 1:  # later stages then find the group's values still in the cache
+            along = max(along, power_at_least(steps / (2 * variant.batch)))
+        along = min(along, power_at_most(threads / side_by_side))
+    across = min(threads // along, columns)
+    if not is_inner and 1 < (run := _innermost(kernel, view) // lanes) <= across:
+        across -= across % run
+
+    chunks, starved = 1, wanted / (columns * along) if traits.is_gpu else traits.units * 4 / ceil_div(columns, across)
+    if may_chunk and starved >= 2 and view.size >= _SMALLEST_CHUNKED // (8 if traits.in_sequence else 1):
+        chunks = max(min(math.ceil(starved), steps // (along * variant.batch * 2)), 1)
+        if is_inner and traits.is_gpu:  # with many short chunks, no unit is left working alone at the end
+            chunks = max(chunks, min(steps // (along * _TURNS_PER_CHUNK), 16 * chunks))
+    turns = ceil_div(steps, along * chunks)
+    batch = ceil_div(turns, ceil_div(turns, variant.batch))
+    span = ceil_div(turns, batch) * batch * along * (lanes if is_inner else 1)
+    return Split(is_inner, lanes, across, along, batch, ceil_div(count, span), span)
+
+
+def _innermost(kernel: Reduce, view: View) -> int:
+    """How many kept elements lie side by side."""
+    last = max(kernel.axes, default=-1)
+    return math.prod(view.shape[last + 1 :])
+
+
+def _staged_split(kernel: Reduce, view: View, is_unaligned: bool, threads: int, target: Target) -> Split | None:
+    """For many short rows that are one run in memory, but do not each start on a vector."""
+    count, traits, layout = kernel.count, target.traits, target.layouts[view.tensor]
+    size, lanes = layout.dtype.itemsize, _VECTOR_BYTES // layout.dtype.itemsize
+    is_run = view.is_dense and view.offset % lanes == 0 and kernel.axes == (len(kernel.shape) - 1,)
+    if not (traits.is_gpu and is_unaligned and is_run and 4 < count <= _LONGEST_STAGED_ROW) or layout.image:
+        return None
+    across = min(threads, power_at_most(traits.local_bytes / 2 / (count * size)))
+    along = min(power_at_least(count * size / 128), threads // across)
+    if across < lanes or view.size < across * count * traits.units:
+        return None
+    batch = ceil_div(count, along)
+    return Split(True, 1, across, along, batch, 1, batch * along, view)

@@ -1,0 +1,1 @@
+"""GpuAcc's own rewrites of lowered kernels, and its choice of layouts."""

@@ -1,0 +1,77 @@
+"""How each tensor is stored on the device."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from armnnpy.backends.cl.codegen.indexing import is_aligned, rows_and_columns
+from armnnpy.backends.cl.traits import Traits
+from armnnpy.compiler.ir.kernels import Convolution, Kernel, Reduce, Sliding
+from armnnpy.compiler.ir.layer import StateTensor
+from armnnpy.network import Tensor
+
+TEXEL = 4
+"""An image holds a tensor's elements in their usual order, four channels to a texel."""
+
+
+class Layout(NamedTuple):
+    dtype: np.dtype[Any]
+    image: tuple[int, int] | None = None
+    """The width and height in texels. None means a buffer."""
+
+
+class Layouts(dict[Tensor, Layout]):
+    """A tensor that is not listed is a buffer of its own type."""
+
+    def __missing__(self, tensor: Tensor) -> Layout:
+        return Layout(tensor.dtype)
+
+
+def choose_layouts(
+    kernels: Iterable[Kernel], visible: Collection[Tensor], traits: Traits, *, images: bool, halves: bool
+) -> Layouts:
+    """With `halves`, the float results of convolutions and pooling are float16, unless the host sees them."""
+    writers: dict[Tensor, list[Kernel]] = {}
+    crowded: set[Tensor] = set()
+    for kernel in kernels:
+        read = [tensor for tensor in dict.fromkeys(view.tensor for view in kernel.sources) if not tensor.is_constant]
+        crowded.update(read[traits.max_images :])
+        crowded.update({kernel.output.tensor}.intersection(read))  # a kernel may either read an image or write it
+        for tensor in read:
+            writers.setdefault(tensor, [])
+        writers.setdefault(kernel.output.tensor, []).append(kernel)
+    layouts = Layouts()
+    for tensor, own in writers.items():
+        if isinstance(tensor, StateTensor):
+            continue
+        narrow = halves and tensor.dtype == "float32" and tensor not in visible
+        dtype = np.dtype("float16") if narrow and all(isinstance(k, Sliding) for k in own) else tensor.dtype
+        fits = images and tensor not in crowded and all(map(_writes_texels, own))
+        layouts[tensor] = Layout(dtype, _image_size(tensor, traits) if fits else None)
+    return layouts
+
+
+def count_images(layouts: Mapping[Tensor, Layout], tensors: Iterable[Tensor]) -> int:
+    return sum(layouts[tensor].image is not None for tensor in set(tensors))
+
+
+def _writes_texels(kernel: Kernel) -> bool:
+    if isinstance(kernel, Reduce) or (isinstance(kernel, Convolution) and len(kernel.weights) // kernel.groups % TEXEL):
+        return False
+    output = kernel.output
+    return bool(output.shape) and output.shape[-1] % TEXEL == 0 and is_aligned(output, rows_and_columns(output), TEXEL)
+
+
+def _image_size(tensor: Tensor, traits: Traits) -> tuple[int, int] | None:
+    """A row of the image is a row of pixels where that fits, so that neighbours stay near each other."""
+    shape = tensor.shape
+    if not shape or shape[-1] % TEXEL or tensor.dtype.itemsize > 4:
+        return None
+    for axes in (2, 1, 3):
+        width = math.prod(shape[-axes:]) // TEXEL
+        height = tensor.info.size // TEXEL // width
+        if width <= traits.image_size[0] and height <= traits.image_size[1]:
+            return width, height
+    return None

@@ -1,0 +1,71 @@
+"""Merging a depthwise convolution into the pointwise one after it, where that is estimated to pay."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+from armnnpy.backends.cl.codegen.common import pixels
+from armnnpy.backends.cl.codegen.convolution import Separable, product_of
+from armnnpy.backends.cl.codegen.costs import ranked
+from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.backends.cl.passes.layout import TEXEL
+from armnnpy.backends.cl.runtime.launches import persistent_kernel_target
+from armnnpy.compiler.ir.expr import views_in
+from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel
+from armnnpy.compiler.ir.layer import LoweredLayer
+from armnnpy.compiler.passes.fusion import touches_state, with_kernels
+from armnnpy.network import Tensor
+
+# The microseconds that a depthwise convolution takes on its own: to start, and for a unit's vector of four products.
+_START, _PER_VECTOR = 1.8, 1.5e-4
+
+
+def fuse_separable(
+    layers: Sequence[LoweredLayer], needed: Collection[Tensor], target: Target, accepts: Callable[[Kernel], bool]
+) -> list[LoweredLayer]:
+    users = Counter(tensor for layer in layers for tensor in {*layer.operands, *layer.outputs})
+    producers = {tensor: layer for layer in layers for tensor in layer.outputs}
+    ordered: dict[LoweredLayer, None] = {}
+    for layer in layers:
+        source = getattr(layer.kernels[0], "source", None) if len(layer.kernels) == 1 else None
+        producer = producers.get(source.tensor) if source else None
+        if source and producer in ordered and users[source.tensor] == 2 and source.tensor not in needed:
+            kernel = _separable(producer, layer)
+            if kernel and accepts(kernel) and _pays(kernel, layer.kernels[0], target):
+                # The pair runs in the later place, where the other operands are ready.
+                del ordered[producer]
+                merged = with_kernels(producer, [kernel], layer.outputs)
+                merged.absorb(layer)
+                layer = merged
+        ordered[layer] = None
+    return list(ordered)
+
+
+def _separable(producer: LoweredLayer, consumer: LoweredLayer) -> Separable | None:
+    first, second = producer.kernels[0], consumer.kernels[0]
+    if len(producer.kernels) > 1 or type(first) is not Depthwise or type(second) is not Convolution:
+        return None
+    window, between = second.window, first.output
+    is_pointwise = (*window.size, *window.stride) == (1, 1, 1, 1) and not any(map(any, window.pads))
+    is_same = between.is_whole and second.source.is_whole and second.source.shape[3] == between.shape[3]
+    if not (is_pointwise and is_same and second.groups == 1 and between.shape[3] % TEXEL == 0):
+        return None
+    is_read_again = any(view.tensor is between.tensor for view in views_in([second.epilogue]))
+    if is_read_again or touches_state(producer) or touches_state(consumer):
+        return None
+    return Separable(
+        **{field.name: getattr(second, field.name) for field in dataclasses.fields(second)}, depthwise=first
+    )
+
+
+def _pays(fused: Separable, pointwise: Kernel, target: Target) -> bool:
+    """Each block of columns makes its rows anew, so wide layers with few pixels are better apart."""
+    vectors = pixels(fused) * product_of(fused, target).made_loads
+    return _time(fused, target) < _time(pointwise, target) + _START + _PER_VECTOR * vectors / target.traits.units
+
+
+def _time(kernel: Kernel, target: Target) -> float:
+    assert isinstance(kernel, Convolution)
+    target = persistent_kernel_target([kernel], target) or target
+    return min(ranked(product_of(kernel, target), target.traits).values(), default=math.inf)

@@ -1,0 +1,105 @@
+"""Buffers and images: a pool for each stream's tensors, and constants that streams share."""
+
+import hashlib
+import itertools
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from armnnpy.backends.cl.passes.layout import Layout, Layouts
+from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+from armnnpy.backends.memory_plan import Block
+from armnnpy.network import Tensor
+from armnnpy.tensor import Array
+
+_ALIGNMENT = 128
+_CHANNEL_TYPES = {"float32": "FLOAT", "float16": "HALF_FLOAT", "uint8": "UNSIGNED_INT8", "bool": "UNSIGNED_INT8"}
+
+
+class Memory:
+    """A buffer or an image."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        Process.owners.add(self)
+
+    @staticmethod
+    def empty(device: Device, layout: Layout, size: int) -> "Memory":
+        """Room for this many elements."""
+        cl = opencl()
+        if layout.image is None:
+            return Memory(cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size * layout.dtype.itemsize))
+        kind = getattr(cl.channel_type, _CHANNEL_TYPES.get(layout.dtype.name) or f"SIGNED_{layout.dtype.name.upper()}")
+        texels = cl.ImageFormat(cl.channel_order.RGBA, kind)
+        return Memory(cl.create_image(device.context, cl.mem_flags.READ_WRITE, texels, layout.image))
+
+    @staticmethod
+    def holding(device: Device, data: Array, writable: bool = False) -> "Memory":
+        flags = opencl().mem_flags
+        access = flags.READ_WRITE if writable else flags.READ_ONLY
+        return Memory(opencl().Buffer(device.context, access | flags.COPY_HOST_PTR, hostbuf=data))
+
+
+class Constants:
+    """A model's constants on the device. Equal ones are stored once, for as long as some plan uses them."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._stored = weakref.WeakValueDictionary[bytes, Memory]()
+
+    def __getitem__(self, array: Array) -> Memory:
+        data = _bytes_of(array)
+        key = hashlib.sha256(data.data).digest()
+        memory = self._stored.get(key) or Memory.holding(self._device, data)
+        self._stored[key] = memory
+        return memory
+
+
+class Pack:
+    """Constants that share one buffer. Equal ones are there once."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._parts: list[Array] = []
+        self._offsets: dict[bytes, int] = {}
+
+    def add(self, array: Array) -> int:
+        """Returns where its bytes start."""
+        data = _bytes_of(array)
+        offset = self._offsets.setdefault(hashlib.sha256(data.data).digest(), self.size)
+        if offset == self.size:
+            self._parts += [data, np.zeros(-len(data) % _ALIGNMENT, np.uint8)]
+            self.size += len(data) + len(self._parts[-1])
+        return offset
+
+    def joined(self) -> Array:
+        return np.concatenate(self._parts or [np.zeros(1, np.uint8)])
+
+
+def _bytes_of(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts) -> dict[Tensor, Tensor]:
+    """For each tensor, the largest of those that use its memory in turn.
+
+    Whole objects are reused, not parts of one arena: images cannot overlap, and devices limit an allocation's size.
+    """
+    pools: dict[Layout | None, list[list[Tensor]]] = {}
+
+    def size(tensor: Tensor) -> int:
+        return tensor.info.size * layouts[tensor].dtype.itemsize
+
+    for tensor in sorted(blocks, key=lambda tensor: blocks[tensor].first):
+        pool = pools.setdefault(layouts[tensor] if layouts[tensor].image else None, [])
+        free = [users for users in pool if blocks[users[-1]].last < blocks[tensor].first]
+        if free:
+            min(free, key=lambda users: abs(size(users[-1]) - size(tensor))).append(tensor)
+        else:
+            pool.append([tensor])
+    places: dict[Tensor, Tensor] = {}
+    for users in itertools.chain.from_iterable(pools.values()):
+        places |= dict.fromkeys(users, max(users, key=size))
+    return places

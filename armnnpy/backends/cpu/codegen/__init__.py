@@ -1,0 +1,1 @@
+"""Turns kernels into routines of LLVM IR, and into the calls to those routines."""

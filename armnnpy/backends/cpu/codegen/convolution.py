@@ -1,0 +1,136 @@
+"""Convolution as a matrix product that reads each pixel's window in place."""
+
+import functools
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
+from armnnpy.backends.cpu.codegen.epilogue import bind_epilogue
+from armnnpy.backends.cpu.codegen.formula import Access
+from armnnpy.backends.cpu.codegen.gemm import Runs, choose_tile
+from armnnpy.backends.cpu.codegen.packed import PackedProduct, Walk
+from armnnpy.backends.cpu.codegen.stage import (
+    NO_PADS,
+    Binding,
+    Format,
+    RowMaker,
+    Stage,
+    centred_range,
+    centred_weights,
+    integer_epilogue,
+    sum_reach,
+    with_accumulator,
+)
+from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
+from armnnpy.compiler.ir.kernels import Convolution
+from armnnpy.compiler.ir.view import View
+from armnnpy.tensor import Array
+
+
+class ConvolutionStage(Stage[Convolution]):
+    def __init__(self, kernel: Convolution, target: Target) -> None:
+        super().__init__(kernel, target)
+        source, zero = kernel.source.dtype, kernel.source_zero
+        pads = self.window.pads if any(map(any, self.window.pads)) else NO_PADS
+        count, height, width, depth = kernel.weights.shape
+        self._excess = 0
+        """What every packed weight lacks, because centred ones would not fit int8."""
+        if source.kind == "f":
+            self.product, shift = Product.FLOAT, 0
+        elif source.itemsize == 1 and target.bytes_product.group == 4 and (not _excess(kernel) or count > target.lanes):
+            self.product, self._excess = target.bytes_product, _excess(kernel)
+            shift = int(np.iinfo(self.product.dtype).min) - int(np.iinfo(source).min)
+        else:
+            self.product, shift = target.words_product, -zero if source.itemsize == 1 else 0
+        self.format = Format(self.product.dtype, shift, pads, zero + shift)
+        self.weight_bytes = kernel.weights.size * np.dtype(self.product.dtype).itemsize
+        self._words = height * -(-width * depth // self.product.group)
+        self._finish = self.epilogue_cycles() * -(-len(kernel.weights) // target.lanes)
+
+    @property
+    def reads_in_place(self) -> bool:
+        # A partial word would read past the tensor's end.
+        return super().reads_in_place and self.kernel.source.shape[3] % self.product.group == 0
+
+    def cycles(self, rows: int) -> float:
+        pixels = rows * self.window.output[1]
+        _, cycles = choose_tile(pixels, len(self.kernel.weights), self.product, self.target, self.window.size != (1, 1))
+        return cycles * (self._words + 1) + pixels * self._finish + 60
+
+    def bind(self, binding: Binding) -> RowMaker:
+        kernel, window, scheduler = self.kernel, self.window, binding.scheduler
+        runs, length = self._runs(binding.source)
+        filters, bias, expression = self._filters(binding.epilogue, length)
+        _, row, pixel, _ = binding.source.strides
+        corners = Access("", (0, row * window.stride[0], pixel * window.stride[1], 1))
+        has_table, pixels = _linear_step(corners, window.output) is None, binding.rows * window.output[1]
+        packed = scheduler.once(
+            kernel.weights,
+            (bias.tobytes(), kernel.weight_zero, self.product, length, pixels, has_table),
+            lambda: PackedProduct(filters, bias, self.product, pixels, has_table, scheduler),
+        )
+        if self._excess:
+            # What the weights lack, times the sum of each window, is a product of its own with one channel.
+            line = binding.space.view((binding.most_rows, window.output[1]), "int32")
+            sums = View(line.tensor, kernel.output.shape, (0, window.output[1], 1, 0))
+            ones, no_bias = np.ones((1, *filters.shape[1:]), np.int8), np.zeros(1, np.int32)
+            summer = PackedProduct(ones, no_bias, self.product, pixels, has_table, scheduler)
+            scaled, _ = bind_epilogue(sums.slice(3, 0, 1), accumulator(Type.INT) * self._excess, self.target)
+            expression = with_accumulator(expression, accumulator(Type.INT) + load(sums))
+        epilogue, operands = bind_epilogue(binding.output, expression, self.target)
+
+        @functools.cache
+        def step(access: Access, rows: int) -> int | Array:
+            linear = _linear_step(access, window.output)
+            if linear is not None:
+                return linear
+            offsets = np.add.outer(np.arange(rows) * access.strides[1], np.arange(window.output[1]) * access.strides[2])
+            return scheduler.constant(offsets.astype(np.int32))
+
+        def make(image: int, rows: range, source: Address, target: Address) -> list[Call]:
+            others = [
+                Address.of(v) if isinstance(v.tensor, Scratch) else Address.of(v, image, rows.start) for v in operands
+            ]
+            steps = (step(access, max(len(rows), binding.rows)) for access in (corners, *epilogue.accesses))
+            walks, count = list(map(Walk, [source, target, *others], steps)), len(rows) * window.output[1]
+            first = summer.calls(count, runs, scaled, [walks[0], Walk(Address.of(sums), 1)]) if self._excess else []
+            return first + packed.calls(count, runs, epilogue, walks)
+
+        return make
+
+    def _runs(self, source: View) -> tuple[Runs, int]:
+        """The loops over a window, and the length of the adjacent elements inside them."""
+        (_, height, width, length), (_, row, pixel, _) = self.kernel.weights.shape, source.strides
+        runs = [(height, row * self.window.dilation[0]), (width, pixel * self.window.dilation[1])]
+        while runs and (runs[-1][0] == 1 or runs[-1][1] == length):
+            length *= runs.pop()[0]
+        return tuple(runs), length
+
+    def _filters(self, epilogue: Expr, length: int) -> tuple[Array, Array, Expr]:
+        """The [channel, run, element] filters for this stage's format, with their bias and epilogue."""
+        kernel = self.kernel
+        filters, bias = centred_weights(kernel).reshape(len(kernel.weights), -1), kernel.bias
+        if self.product is not Product.FLOAT:
+            epilogue, bias = integer_epilogue(kernel, epilogue, sum_reach(kernel, filters), self.target)
+            if self.format.fill:
+                bias = (bias - self.format.fill * filters.sum(1, np.int64)).astype(np.int32)
+            if self._excess:
+                filters = (filters - self._excess).astype(np.int8)
+        return filters.reshape(len(filters), -1, length), bias, epilogue
+
+
+def _linear_step(access: Access, extent: tuple[int, ...]) -> int | None:
+    """The elements from each pixel to the next, if that holds across the ends of rows too."""
+    _, row, pixel, _ = access.strides
+    if extent[1] == 1:
+        return row
+    return pixel if extent[0] == 1 or row == pixel * extent[1] else None
+
+
+def _excess(kernel: Convolution) -> int:
+    """The least that must come off the centred weights for them to fit int8."""
+    if kernel.weights.dtype == np.int8 and kernel.weight_zero == 0:
+        return 0
+    low, high = centred_range(kernel)
+    return max(high - 127, 0) + min(low + 128, 0)

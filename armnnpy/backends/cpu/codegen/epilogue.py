@@ -1,0 +1,135 @@
+"""What a sliding routine does with a tile of accumulators."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Code
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor, evaluate, padded_lanes, store
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, flatten
+from armnnpy.backends.cpu.codegen.lookup import look_up
+from armnnpy.backends.cpu.codegen.products import saturate_to_bytes
+from armnnpy.backends.cpu.targets import Shuffle, Target
+from armnnpy.compiler.ir.expr import Expr, Op, lookup
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.llvm import Pointer, Value
+from armnnpy.compiler.passes.tables import is_lookup
+
+_PACKED = 4
+"""Registers of 32-bit lanes in one register of bytes."""
+
+
+class Pixel(NamedTuple):
+    origins: Sequence[Pointer]
+    """Where each of the epilogue's accesses has the first channel."""
+    registers: Sequence[Value]
+
+
+class _Piece(NamedTuple):
+    """One register of a tile."""
+
+    pixel: int
+    start: int
+    channels: int
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """Its pointer arguments are the output and then the operands."""
+
+    output: Access
+    formula: Formula
+    bounds: tuple[int, int] | None
+    """The clamp of an 8-bit result, where it is cheaper after narrowing and so is not in the formula."""
+    has_table: bool = False
+    """Whether the formula gives an index into the last operand, a table that is read after narrowing too."""
+
+    @property
+    def accesses(self) -> tuple[Access, ...]:
+        return self.output, *self.formula.operands
+
+    def emit(self, code: Code, pixels: Sequence[Pixel], channels: int, step: int | None = None) -> None:
+        """Finishes these pixels' first channels. `step` is the output's from pixel to pixel, if it is known."""
+        lanes = pixels[0].registers[0].type.lanes
+        starts, width = range(0, channels, lanes), max(lanes, _PACKED)
+        pieces = [_Piece(pixel, at, min(lanes, channels - at)) for pixel in range(len(pixels)) for at in starts]
+        # With registers to spare, all pixels share each load of a channel's constants.
+        together = len(pieces) if code.target.registers > 16 else _PACKED
+        for first in range(0, len(pieces), together):
+            group = pieces[first : first + together]
+            by_channel = sorted(group, key=lambda piece: piece.start)
+            values = {piece: self._evaluate(code, pixels[piece.pixel], piece) for piece in by_channel}
+            if self.bounds is None:
+                for piece in group:
+                    store(self._target(pixels[piece.pixel], piece), values[piece], piece.channels)
+                continue
+            for at in range(0, len(group), _PACKED):
+                four = group[at : at + _PACKED]
+                dtype = "uint8" if self.has_table else self.output.dtype
+                packed = saturate_to_bytes([values[piece] for piece in four], width, dtype, self.bounds)
+                packed = look_up(pixels[0].origins[-1], packed) if self.has_table else packed
+                for index, piece in _joined(four, width, step):
+                    self._target(pixels[piece.pixel], piece).pointer.store(packed.slice(index * width, piece.channels))
+
+    def _evaluate(self, code: Code, pixel: Pixel, piece: _Piece) -> Value:
+        _, start, count = piece
+        total = pixel.registers[start // pixel.registers[0].type.lanes]
+        if count < total.type.lanes:
+            total = total.shuffle(min(lane, count - 1) for lane in range(padded_lanes(count)))
+        cursors = [
+            Cursor(origin + start * access.strides[3], access.dtype, access.strides[3])
+            for origin, access in zip(pixel.origins[1:], self.formula.operands)
+        ]
+        return evaluate(code, self.formula, cursors, count, [total]).splat(total.type.lanes)
+
+    def _target(self, pixel: Pixel, piece: _Piece) -> Cursor:
+        stride = self.output.strides[3] or 1
+        return Cursor(pixel.origins[0] + piece.start * stride, self.output.dtype, stride)
+
+
+def bind_epilogue(output: View, expression: Expr, target: Target) -> tuple[Epilogue, list[View]]:
+    """The epilogue, and its operands' views. Calls cover one image, so the batch stride is left out."""
+    bounds, tables = None, list[View]()
+    if target.is_x86 and output.dtype.name in ("int8", "uint8") and output.strides[3] == 1:
+        if target.shuffle is not Shuffle.NONE:
+            expression, tables = _without_table(expression, output)
+        expression, bounds = _without_clamp(expression, np.iinfo("uint8" if tables else output.dtype))
+    formula, views = flatten([expression], output.shape)
+    accesses = Access.of(output), *formula.operands, *map(Access.of, tables)
+    result, *operands = (access._replace(strides=(0, *access.strides[1:])) for access in accesses)
+    return Epilogue(result, replace(formula, operands=tuple(operands)), bounds, bool(tables)), views + tables
+
+
+def _without_table(expression: Expr, output: View) -> tuple[Expr, list[View]]:
+    """The index and the table, if a look-up comes last but for adding a constant."""
+    is_shifted = expression.op is Op.ADD and expression.args[1].op is Op.CONST
+    node, shift = (expression.args[0], expression.args[1].value) if is_shifted else (expression, 0)
+    if not is_lookup(node) or not node.value.tensor.is_constant:
+        return expression, []
+    table = (node.value.tensor.data.astype(np.int32) + shift).astype(output.dtype)
+    return node.args[0], [lookup(table, node.args[0], output.shape).value]
+
+
+def _without_clamp(expression: Expr, limits: np.iinfo) -> tuple[Expr, tuple[int, int]]:
+    bounds = {Op.MAX: int(limits.min), Op.MIN: int(limits.max)}
+    for op in (Op.MIN, Op.MAX):
+        if expression.op is op and expression.args[1].op is Op.CONST:
+            bounds[op] = min(max(expression.args[1].value, int(limits.min)), int(limits.max))
+            expression = expression.args[0]
+    return expression, (bounds[Op.MAX], bounds[Op.MIN])
+
+
+def _joined(pieces: Sequence[_Piece], lanes: int, step: int | None) -> list[tuple[int, _Piece]]:
+    """Pieces that follow each other in memory as one, each with the index of its first register."""
+    joined = [(0, pieces[0])]
+    for index, (before, piece) in enumerate(itertools.pairwise(pieces), 1):
+        touches = before.channels == lanes and (piece.pixel == before.pixel or before.start + lanes == step)
+        if touches:
+            first, whole = joined[-1]
+            joined[-1] = first, whole._replace(channels=whole.channels + piece.channels)
+        else:
+            joined.append((index, piece))
+    return joined

@@ -1,0 +1,216 @@
+"""The matrix product that convolutions run on: a register tile of pixels by channels, over packed weights."""
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Code, Routine
+from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
+from armnnpy.backends.cpu.codegen.products import multiply_accumulate
+from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.compiler.llvm import F32, I8, I16, I32, IrType, Pointer, Value, Variable
+
+Runs: TypeAlias = tuple[tuple[int, int], ...]
+"""Nested loops, as a count and a stride in elements."""
+
+LINE = 64
+_UNROLL = 4
+_CACHE_BYTES_PER_CYCLE = 26
+_FULL_UNROLL_PRODUCTS = 128
+_MOST_TABLE_PIXELS = 8  # each takes a general register
+
+
+class Tile(NamedTuple):
+    pixels: int
+    vectors: int
+    lanes: int
+
+    @property
+    def channels(self) -> int:
+        return self.vectors * self.lanes
+
+
+@dataclass(frozen=True)
+class GemmRoutine(Routine):
+    """Takes the counts of pixels and of channel blocks, the bytes to prefetch in each step, the weights, and a
+    pointer for the source and each of the epilogue's accesses, followed by a table where its step is None.
+
+    A pixel's source is `runs` of `words` adjacent words, a word being what one lane multiplies at once.
+    """
+
+    product: Product
+    tile: Tile
+    channels: int
+    """In each block. It is less than the tile's only in a last block."""
+    words: int
+    runs: Runs
+    steps: tuple[int | None, ...]
+    """Elements from pixel to pixel, or None where a table lists each pixel's offset."""
+    weight_bits: int
+    epilogue: Epilogue
+    blocks_outermost: bool
+    prefetches: int
+    """Lines in each step: of the next block's weights if blocks are outermost, or else of the next tile's source."""
+    far: tuple[bool, ...]
+    """Which of the epilogue's accesses to prefetch while a tile is multiplied."""
+    reads_past: bool = False
+    """Whether a load may take a whole register from the source where it needs only a part."""
+
+    @property
+    def unroll(self) -> int:
+        return unroll_for(self.product, self.tile, self.words)
+
+    def emit(self, code: Code) -> None:
+        pixels, blocks, advance = code.number(), code.number(), code.number()
+        weights = code.pointer(I8)
+        elements = [
+            IrType.storing(np.dtype(self.product.dtype)),
+            *(access.element for access in self.epilogue.accesses),
+        ]
+        walks = [_walk(code, element, step) for element, step in zip(elements, self.steps)]
+        tile, panel_bytes = self.tile, self._panel_bytes()
+
+        def emit_tile(first: Value, block: Value, ahead: Variable) -> None:
+            # The last tile overlaps the one before it, rather than have code of its own.
+            start = first.min(pixels - tile.pixels)
+
+            def places(index: int) -> list[Pointer]:
+                skip = block * (tile.channels * self.epilogue.accesses[index].strides[3])
+                return [pixel + skip for pixel in walks[1 + index](start, tile.pixels)]
+
+            for index, access in enumerate(self.epilogue.accesses):
+                size = self.channels * access.strides[3] * access.element.bits // 8
+                for place, at in itertools.product(places(index) if self.far[index] else (), range(0, size, LINE)):
+                    (place.cast(I8) + at).prefetch(2)
+            totals = self._multiply(code, walks[0](start, tile.pixels), weights + block * panel_bytes, ahead, advance)
+            origins = zip(*map(places, range(len(self.far))))
+            self.epilogue.emit(code, list(map(Pixel, origins, totals)), self.channels, self.steps[1])
+
+        if self.blocks_outermost:
+            with code.loop(0, blocks, never_empty=True) as block:
+                ahead = Variable((weights + (block + 1) * panel_bytes).address)
+                with code.loop(0, pixels, tile.pixels, never_empty=True) as first:
+                    emit_tile(first, block, ahead)
+        else:
+            with code.loop(0, pixels, tile.pixels, never_empty=True) as first:
+                ahead = Variable((walks[0](first + tile.pixels, 1)[0] if self.prefetches else weights).address)
+                with code.loop(0, blocks, never_empty=True) as block:
+                    emit_tile(first, block, ahead)
+
+    def _panel_bytes(self) -> int:
+        words = self.words * math.prod(count for count, _ in self.runs)
+        return self.tile.channels * (4 + words * self.product.group * self.weight_bits // 8)
+
+    def _multiply(
+        self, code: Code, sources: list[Pointer], panel: Pointer, ahead: Variable, advance: Value
+    ) -> list[list[Value]]:
+        tile, group, unroll = self.tile, self.product.group, self.unroll
+        bias = panel.cast(F32 if self.product is Product.FLOAT else I32)
+        starts = [(bias + vector * tile.lanes).load(tile.lanes) for vector in range(tile.vectors)]
+        totals = [[Variable(start) for start in starts] for _ in sources]
+        weights = (bias + tile.channels).cast(F32 if self.product is Product.FLOAT else IrType("i", self.weight_bits))
+
+        def step(offset: Value, first: Value | int, count: int) -> None:
+            if self.prefetches and count == unroll:
+                for line in range(self.prefetches):
+                    (ahead.get().pointing_to(I8) + LINE * line).prefetch(2)
+                ahead.set((ahead.get().pointing_to(I8) + advance).address)
+            here = [source + (offset + first * group) for source in sources]
+            self._words(code, here, weights + first * (tile.channels * group), count, totals)
+
+        with contextlib.ExitStack() as loops:
+            offset, run = code.as_index(0), code.as_index(0)
+            for count, stride in self.runs:
+                index = loops.enter_context(code.loop(0, count, never_empty=True))
+                offset, run = offset + index * stride, run * count + index
+            weights += run * (self.words * tile.channels * group)
+            with code.loop(0, self.words - self.words % unroll, unroll, never_empty=True) as first:
+                step(offset, first, unroll)
+            if self.words % unroll:
+                step(offset, self.words - self.words % unroll, self.words % unroll)
+        return [[total.get() for total in row] for row in totals]
+
+    def _words(
+        self, code: Code, sources: list[Pointer], weights: Pointer, count: int, totals: list[list[Variable]]
+    ) -> None:
+        product, lanes = self.product, self.tile.lanes
+        element, size = sources[0].element, lanes * product.group
+        words = [source.cast(element if product.group == 1 else I32) for source in sources]
+        for word, spread in enumerate(_spreaders(code, words, count, lanes, self.reads_past)):
+            factors = [(weights + (word * self.tile.vectors + v) * size).load(size) for v in range(self.tile.vectors)]
+            factors = [factor.convert(I16) if element == I16 else factor for factor in factors]
+            for pixel, row in enumerate(totals):
+                values = spread(pixel).reinterpret(element)
+                for total, factor in zip(row, factors):
+                    total.set(multiply_accumulate(product, total.get(), values, factor))
+
+
+def _spreaders(
+    code: Code, words: Sequence[Pointer], count: int, lanes: int, reads_past: bool
+) -> Iterator[Callable[[int], Value]]:
+    """For each of `count` words, a function that gives a pixel's word in every lane."""
+    if code.target.is_x86:
+        for word in range(count):
+            yield functools.partial(lambda word, pixel: words[pixel][word].splat(lanes), word)
+        return
+    # NEON multiplies by one lane of a register, so one load serves several words.
+    per_register = 128 // words[0].element.bits
+    for first in range(0, count, per_register):
+        code.keep_order()  # loads that were moved up would leave too few registers
+        wanted = min(per_register, count - first)
+        loaded = [(pointer + first).load(per_register if reads_past else wanted) for pointer in words]
+        for word in range(wanted):
+            yield functools.partial(lambda word, rows, pixel: rows[pixel].shuffle([word] * lanes), word, loaded)
+
+
+def _walk(code: Code, element: IrType, step: int | None) -> Callable[[Value, int], list[Pointer]]:
+    """Takes a pointer argument, and gives a function from a first pixel and a count to those pixels."""
+    origin = code.pointer(element)
+    if step is None:
+        table = code.pointer(I32)
+        return lambda first, count: [origin + (table + first)[pixel] for pixel in range(count)]
+    return lambda first, count: [origin + first * step + pixel * step for pixel in range(count)]
+
+
+def unroll_for(product: Product, tile: Tile, words: int) -> int:
+    if words * tile.pixels * tile.vectors <= _FULL_UNROLL_PRODUCTS and tile.lanes > 4:
+        return words
+    return min(words, 2 * _UNROLL if product is Product.WIDENING else _UNROLL)
+
+
+def word_cycles(tile: Tile, product: Product, target: Target) -> float:
+    """For one word of a tile: the slowest of the multipliers, the loads, the cache and an accumulator's latency."""
+    latency = 1 if _adds_apart(product, target) else 4.4
+    loads = tile.vectors + tile.pixels / (1 if target.is_x86 else 4)
+    reading = 4 * tile.channels / _CACHE_BYTES_PER_CYCLE
+    return max(tile.pixels * tile.vectors / 2, loads / 2, reading, latency) + loads * 0.04
+
+
+def _adds_apart(product: Product, target: Target) -> bool:
+    """Whether a multiply-add is two instructions, with a register in between."""
+    return product is Product.PAIRS and target.bytes_product is Product.PAIRS
+
+
+@functools.lru_cache(4096)
+def choose_tile(pixels: int, channels: int, product: Product, target: Target, has_table: bool) -> tuple[Tile, float]:
+    """The tile that covers this product soonest, and its cycles for each word."""
+    lanes = 8 if channels <= 8 < target.lanes else target.lanes
+    vectors, options = -(-channels // lanes), []
+    for most_pixels, width in {(p, min(v, vectors)) for p, v in target.tiles}:
+        most_pixels = min(most_pixels, _MOST_TABLE_PIXELS if has_table and target.is_x86 else most_pixels)
+        if _adds_apart(product, target):
+            most_pixels = min(most_pixels, max((target.registers - 3) // width - 1, 1))
+        tiles = -(-pixels // most_pixels)
+        tile = Tile(-(-pixels // tiles), width, lanes)
+        cycles = vectors // width * word_cycles(tile, product, target)
+        if vectors % width:
+            cycles += word_cycles(tile._replace(vectors=vectors % width), product, target) * 1.02
+        options.append((tiles * cycles, tile))
+    cycles, tile = min(options)
+    return tile, cycles

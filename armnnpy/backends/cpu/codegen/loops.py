@@ -1,0 +1,101 @@
+"""What the loop nests of maps, reductions and matrix products share."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor, needed_nodes
+from armnnpy.backends.cpu.codegen.formula import Access, Formula
+from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
+from armnnpy.backends.cpu.codegen.scheduler import split_range
+from armnnpy.compiler.ir.expr import Op
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.llvm import Pointer, Value
+from armnnpy.compiler.llvm.builder import Index
+from armnnpy.tensor import Shape
+
+_FUNCTION_COST = 14
+
+
+class Place(NamedTuple):
+    """Where the output and each operand of a formula are at one index of a loop nest."""
+
+    accesses: tuple[Access, ...]
+    pointers: tuple[Pointer, ...]
+
+    @staticmethod
+    def take(code: Code, output: Access, formula: Formula) -> "Place":
+        """From the routine's next arguments."""
+        accesses = (output, *formula.operands)
+        return Place(accesses, tuple(code.pointer(access.element) for access in accesses))
+
+    def moved(self, axis: int, index: Index) -> "Place":
+        steps = (access.strides[axis] for access in self.accesses)
+        return Place(self.accesses, tuple(p + index * step if step else p for p, step in zip(self.pointers, steps)))
+
+    def cursors(self, axis: int) -> list[Cursor]:
+        """With lanes along this axis. The output comes first."""
+        return [Cursor(p, access.dtype, access.strides[axis]) for p, access in zip(self.pointers, self.accesses)]
+
+
+@contextlib.contextmanager
+def nest(code: Code, place: Place, loops: Iterable[tuple[int, Index]]) -> Iterator[tuple[Place, list[Value]]]:
+    """A loop for each axis and size. Gives the innermost place, and the indices."""
+    with contextlib.ExitStack() as stack:
+        indices = []
+        for axis, size in loops:
+            indices.append(stack.enter_context(code.loop(0, size, never_empty=True)))
+            place = place.moved(axis, indices[-1])
+        yield place, indices
+
+
+def pulled_back(start: Value, size: Index, width: int) -> Value:
+    """Where a piece of this width starts, if the last one overlaps its neighbour instead of passing the end."""
+    return start if isinstance(size, int) and size % width == 0 else start.min(size - width)
+
+
+def power_below(count: int) -> int:
+    """The largest power of two that is at most `count`."""
+    return 1 << count.bit_length() - 1
+
+
+def instructions(formula: Formula, root: int = -1) -> int:
+    """About how many it takes to compute a vector of this root."""
+    ops = [formula.nodes[position].op for position in needed_nodes(formula, formula.roots[root])]
+    return sum(_FUNCTION_COST if op in FUNCTIONS else op not in (Op.CONST, Op.ACCUMULATOR) for op in ops)
+
+
+class Split(NamedTuple):
+    """Ranges of one axis, a range for each thread."""
+
+    axis: int
+    parts: list[range]
+
+    @staticmethod
+    def choose(sizes: Shape, units: Shape, ways: int) -> "Split":
+        """The outermost axis that divides about evenly. No part is shorter than the axis's unit."""
+        counts = [size // unit for size, unit in zip(sizes, units)]
+        speedups = [count / math.ceil(count / ways) for count in counts]
+        axis = next(axis for axis, speedup in enumerate(speedups) if speedup >= 0.9 * max(speedups))
+        *parts, last = split_range(counts[axis] * units[axis], ways, units[axis])
+        return Split(axis, [*parts, range(last.start, sizes[axis])])
+
+    def hide(self, sizes: Shape, always: bool = False) -> Shape:
+        """The sizes that shape a routine. 0 stands for its first argument."""
+        hidden = self.axis if always or len(self.parts) > 1 else None
+        return tuple(0 if axis == hidden else size for axis, size in enumerate(sizes))
+
+    def task(self, routine: Routine, views: Sequence[View]) -> Task:
+        before = [0] * self.axis
+        return [
+            [Call(routine, [len(part), *(Address.of(view, *before, part.start) for view in views)])]
+            for part in self.parts
+        ]
+
+
+def take_sizes(code: Code, hidden: Shape) -> list[Index]:
+    """Undoes `Split.hide`, with the routine's next argument."""
+    length = code.number()
+    return [size or length for size in hidden]

@@ -1,0 +1,237 @@
+"""Elementwise kernels, copies and gathers."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
+from armnnpy.backends.cpu.codegen.emit_expr import NEAR, Cursor, emit_nodes, evaluate, padded_lanes, store, widened
+from armnnpy.backends.cpu.codegen.formula import LOOKUP, Access, Formula, flatten
+from armnnpy.backends.cpu.codegen.lookup import LOOKUP_INSTRUCTIONS, TABLE_BYTES
+from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, power_below, pulled_back, take_sizes
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
+from armnnpy.backends.cpu.passes.requantize import expand_rescales
+from armnnpy.backends.cpu.targets import Target
+from armnnpy.compiler.ir.arithmetic import has_channel_arrays
+from armnnpy.compiler.ir.expr import Expr, Op, load, nodes, transform
+from armnnpy.compiler.ir.kernels import Map
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.llvm import Value, concatenate
+from armnnpy.compiler.llvm.builder import Index
+from armnnpy.compiler.passes.tables import is_lookup
+from armnnpy.tensor import Shape
+
+_WIDEST = 128
+"""The most lanes that a routine handles in one step."""
+_LONG_FORMULA = 40
+_FEW_COLUMNS = 64
+_FEWEST_TABULATED = 4 * TABLE_BYTES
+_BYTES_PER_CYCLE = 32
+
+
+@dataclass(frozen=True)
+class MapRoutine(Routine):
+    """Takes the hidden size, which is at least `least`, the output, and the formula's operands."""
+
+    sizes: Shape
+    least: int
+    output: Access
+    formula: Formula
+
+    def emit(self, code: Code) -> None:
+        sizes, lanes = take_sizes(code, self.sizes), code.target.lanes
+        nest = _Nest(code, self.formula, sizes, Place.take(code, self.output, self.formula))
+        rows, columns = (1, *(size or self.least for size in self.sizes))[-2:]
+        turned = self._turned_loads() if len(sizes) > 1 else []
+        if rows >= lanes and self._has_short_rows(lanes):
+            nest.emit_short_rows(lanes, columns)
+        elif turned and min(rows, columns) >= 4:
+            narrowest = min(self.formula.operands[self.formula.nodes[at].value].element.bits for at in turned)
+            bits = narrowest if instructions(self.formula) == 1 else max(narrowest, 32)  # arithmetic widens
+            side = power_below(min(rows, columns, 128 // bits))
+            nest.emit_squares(side, min(power_below(columns), lanes * 32 // bits), turned)
+        else:
+            nest.emit_rows(self._width(code.target), columns)
+
+    def _width(self, target: Target) -> int:
+        """Several registers at a time, so that one's long chain of operations hides behind another's."""
+        count = instructions(self.formula)
+        # Bytes that are only moved or looked up are never widened.
+        if count <= 3 and all(access.element.bits == 8 for access in (self.output, *self.formula.operands)):
+            return 8 * target.lanes
+        return target.lanes * target.registers // (8 if count <= _LONG_FORMULA else 16)
+
+    def _has_short_rows(self, lanes: int) -> bool:
+        columns = self.sizes[-1]
+        gathers = any(node.op == Op.LOAD and node.args for node in self.formula.nodes)
+        if gathers or not 1 < columns <= max(lanes // 2 - 1, 3) or self.output.strides[-2:] != (columns, 1):
+            return False
+        return all(abs(access.strides[-2]) <= NEAR * columns for access in self.formula.operands)
+
+    def _turned_loads(self) -> list[int]:
+        """The nodes that read memory down the columns."""
+        loads = {at: node.value for at, node in enumerate(self.formula.nodes) if node.op == Op.LOAD and not node.args}
+        return [at for at, operand in loads.items() if _is_turned(self.formula.operands[operand].strides, -2)]
+
+
+class _Nest:
+    """The loops of a map. Whatever does not change inside a loop is computed before it."""
+
+    def __init__(self, code: Code, formula: Formula, sizes: list[Index], origin: Place) -> None:
+        self._code, self._formula, self._sizes, self._origin = code, formula, sizes, origin
+        self._known: dict[int, Value] = {}
+
+    def emit_rows(self, width: int, least: int) -> None:
+        """Lanes run along the last axis, which is at least `least` long."""
+        code, length = self._code, self._sizes[-1]
+        width = min(width, power_below(least))
+        with self._outer_loops(1) as row:
+            if not isinstance(length, int):
+                with code.loop(0, length, width, never_empty=True) as start:
+                    self._emit(row.moved(-1, pulled_back(start, length, width)), width)
+            elif length < code.target.lanes and instructions(self._formula) > 1:
+                self._emit(row, length)
+            else:
+                with code.loop(0, length - length % width, width, never_empty=True) as start:
+                    self._emit(row.moved(-1, start), width)
+                if length % width:
+                    last = padded_lanes(length % width)
+                    self._emit(row.moved(-1, length - last), last)
+
+    def emit_short_rows(self, height: int, columns: int) -> None:
+        """Lanes run through `height` whole rows, such as those of RGB pixels."""
+        rows = self._sizes[-2]
+        with self._outer_loops(2) as plane, self._code.loop(0, rows, height, never_empty=True) as start:
+            place = plane.moved(-2, pulled_back(start, rows, height))
+            target, *cursors = place.cursors(-1)
+            cursors = [c._replace(wrap=(columns, a.strides[-2])) for c, a in zip(cursors, self._formula.operands)]
+            count = height * columns
+            store(target, evaluate(self._code, self._formula, cursors, count, known=dict(self._known)), count)
+
+    def emit_squares(self, side: int, width: int, turned: list[int]) -> None:
+        """Lanes run along the last axis, through a row of squares that the `turned` loads transpose in registers."""
+        code, columns = self._code, self._sizes[-1]
+        loops = [(-2, side), (-1, width)]
+        with self._outer_loops(2) as corner, contextlib.ExitStack() as stack:
+            # A square reads only part of each cache line, so the rest must be read soon after.
+            for axis, step in loops if isinstance(columns, int) and columns <= _FEW_COLUMNS else reversed(loops):
+                start = stack.enter_context(code.loop(0, self._sizes[axis], step, never_empty=True))
+                corner = corner.moved(axis, pulled_back(start, self._sizes[axis], step))
+            cursors = corner.cursors(-1)[1:]
+            lines = {at: _transposed(cursors[self._formula.nodes[at].value], side, width) for at in turned}
+            for row in range(side):
+                self._emit(corner.moved(-2, row), width, {at: own[row] for at, own in lines.items()})
+
+    @contextlib.contextmanager
+    def _outer_loops(self, inner: int) -> Iterator[Place]:
+        place, rank = self._origin, len(self._sizes)
+        with contextlib.ExitStack() as loops:
+            for axis in range(rank - inner + 1):
+                varying = self._formula.varying(*range(axis, rank))
+                fixed = [at for at in range(len(self._formula.nodes)) if at not in varying and at not in self._known]
+                emit_nodes(self._code, self._formula, fixed, place.cursors(-1)[1:], 1, (), self._known)
+                if axis < rank - inner:
+                    index = loops.enter_context(self._code.loop(0, self._sizes[axis], never_empty=True))
+                    place = place.moved(axis, index)
+            yield place
+
+    def _emit(self, place: Place, count: int, given: dict[int, Value] | None = None) -> None:
+        target, *cursors = place.cursors(-1)
+        store(target, evaluate(self._code, self._formula, cursors, count, known=self._known | (given or {})), count)
+
+
+class RowMap:
+    """A map, ready to be called on any range of its first axis of at least `least` indices."""
+
+    def __init__(self, kernel: Map, least: int = 1) -> None:
+        formula, views = flatten([kernel.epilogue], kernel.output.shape)
+        self.routine = MapRoutine((0, *kernel.output.shape[1:]), _rounded(least), Access.of(kernel.output), formula)
+        self.views: list[View] = [kernel.output, *views]
+
+    def call(self, rows: range) -> Call:
+        return Call(self.routine, [len(rows), *(Address.of(view, rows.start) for view in self.views)])
+
+
+def schedule_map(kernel: Map, scheduler: Scheduler) -> list[Task]:
+    target, setup = scheduler.target, []
+    if tabulated := _as_table(kernel, target):
+        table, kernel = tabulated
+        setup = [RowMap(table, TABLE_BYTES).call(range(TABLE_BYTES))]
+    kernel = _arranged(kernel)
+    shape, output = kernel.output.shape, kernel.output
+    formula, views = flatten([kernel.epilogue], shape)
+    moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
+    cycles = output.size * max(instructions(formula) / (2 * target.lanes), moved / _BYTES_PER_CYCLE)
+    split = Split.choose(shape, (*[1] * (len(shape) - 1), _rounded(shape[-1])), scheduler.ways(cycles, output.size))
+    least = min(map(len, split.parts))
+    # With a long axis hidden, layers that differ only in its size share one routine.
+    sizes = split.hide(shape, always=least >= _WIDEST)
+    routine = MapRoutine(sizes, _rounded(least), Access.of(output), formula)
+    return [[[*setup, *chunk] for chunk in split.task(routine, [output, *views])]]
+
+
+def _rounded(size: int) -> int:
+    """As much of a size as matters to a routine."""
+    return min(power_below(size), _WIDEST)
+
+
+def _arranged(kernel: Map) -> Map:
+    """The same work over the fewest axes. The one that a transposed operand follows comes just before the last."""
+    # Per-channel arrays follow the axes as they are now.
+    (epilogue,) = expand_rescales([kernel.epilogue], kernel.output.shape)
+    kernel = Map(kernel.output, epilogue).simplified()
+    *outer, last = range(len(kernel.output.shape))
+    order = sorted(outer, key=lambda axis: any(_is_turned(view.strides, axis) for view in kernel.sources))
+    return kernel if order == outer else kernel.with_views(lambda view: view.transpose([*order, last]))
+
+
+def _is_turned(strides: Shape, axis: int) -> bool:
+    return strides[axis] == 1 and abs(strides[-1]) > NEAR
+
+
+def _transposed(corner: Cursor, side: int, width: int) -> list[Value]:
+    """`side` rows of `width` lanes. Each square takes a round of perfect shuffles for each halving of its side."""
+    columns = [(corner.pointer + column * corner.stride).load(side) for column in range(width)]
+    lines, half = [concatenate(columns[first::side]) for first in range(side)], side // 2
+    picks = [
+        [lane - lane % side + start + lane % side // 2 + width * (lane % 2) for lane in range(width)]
+        for start in (0, half)
+    ]
+    for _ in range(half.bit_length()):
+        lines = [a.shuffle(pick, b) for a, b in zip(lines, lines[half:]) for pick in picks]
+    return [widened(line, corner.dtype) for line in lines]
+
+
+def _as_table(kernel: Map, target: Target) -> tuple[Map, Map] | None:
+    """For a costly function from one byte to another: a map that fills a table in scratch, and one that reads it."""
+    if kernel.output.dtype.itemsize > 1 or kernel.output.size < _FEWEST_TABULATED or kernel.copied:
+        return None
+    steps = nodes([kernel.epilogue])
+    reads = {node.value for node in steps if node.op is Op.LOAD and not is_lookup(node)}
+    if len(reads) != 1 or not all(map(_is_pointwise, steps)):
+        return None
+    (source,) = reads
+    formula, _ = flatten([kernel.epilogue], kernel.output.shape)
+    cost = LOOKUP_INSTRUCTIONS[target.shuffle]
+    lookups = sum(node.op == LOOKUP for node in formula.nodes)
+    if source.dtype.kind not in "iu" or source.dtype.itemsize > 1 or instructions(formula) + lookups * cost <= cost + 1:
+        return None
+    every = View.constant(np.arange(TABLE_BYTES).astype(source.dtype))
+
+    def over_every_byte(node: Expr) -> Expr:
+        if node.op is not Op.LOAD:
+            return node
+        return dataclasses.replace(node, value=View(node.value.tensor, every.shape, (0,)) if node.args else every)
+
+    table, shape = ScratchSpace().view(every.shape, kernel.output.dtype), kernel.output.shape
+    lookup = load(View(table.tensor, shape, (0,) * len(shape)), load(source) & 255)
+    return Map(table, transform(kernel.epilogue, over_every_byte)), Map(kernel.output, lookup)
+
+
+def _is_pointwise(node: Expr) -> bool:
+    """Whether the node is the same function at every index, and safe on any byte."""
+    gathers = node.op is Op.LOAD and node.args and not is_lookup(node)
+    return not (gathers or node.op is Op.CHECKED or has_channel_arrays(node))

@@ -1,0 +1,119 @@
+"""Filters in the order that the matrix product reads them, and the calls that multiply by them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
+from armnnpy.backends.cpu.codegen.epilogue import Epilogue
+from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.targets import Product
+from armnnpy.network import Tensor
+from armnnpy.tensor import Array
+
+_FEW_PIXELS = 12
+"""Below this a product is bound by reading its weights, so 8-bit ones stay narrow."""
+_MOST_PREFETCHES = 8
+
+
+class Walk(NamedTuple):
+    """A first pixel, and the elements from each pixel to the next or else a table of all their offsets."""
+
+    address: Address
+    step: int | Array
+
+
+class PackedProduct:
+    """[channel, run, element] filters, packed for calls of about `pixels` pixels.
+
+    `family_bytes` is the size of all the products that take turns with this one.
+    """
+
+    def __init__(
+        self,
+        filters: Array,
+        bias: Array,
+        product: Product,
+        pixels: int,
+        has_table: bool,
+        scheduler: Scheduler,
+        family_bytes: int = 0,
+    ) -> None:
+        channels, self._runs, length = filters.shape
+        self._product, self._cache_bytes = product, scheduler.target.cache_bytes
+        self._is_x86 = scheduler.target.is_x86
+        tile, _ = choose_tile(pixels, channels, product, scheduler.target, has_table)
+        narrow = product.dtype.endswith("8") or (filters.dtype == np.int8 and pixels < _FEW_PIXELS)
+        dtype = "int8" if narrow else product.dtype
+        self._bits, self._words = 8 * np.dtype(dtype).itemsize, -(-length // product.group)
+        whole = channels - channels % tile.channels
+        rest = tile._replace(vectors=-(-(channels - whole) // tile.lanes))
+        self._parts = [
+            (own, start, stop, _panels(filters[start:stop], bias[start:stop], own, product, dtype, scheduler))
+            for own, start, stop in ((tile, 0, whole), (rest, whole, channels))
+            if start < stop
+        ]
+        self._streams = max(family_bytes, sum(part[3].nbytes for part in self._parts)) > self._cache_bytes // 4
+        """Whether the weights are read once, block by block, because they would not stay in cache."""
+
+    def calls(self, pixels: int, runs: Runs, epilogue: Epilogue, walks: Sequence[Walk]) -> list[Call]:
+        """`walks` are the source's, and then those of the epilogue's accesses."""
+        calls = []
+        steps = tuple(step if isinstance(step, int) else None for _, step in walks)
+        source_is_far, *far = (self._is_far(address) for address, _ in walks)
+        for tile, start, stop, panels in self._parts:
+            tile = tile._replace(pixels=min(tile.pixels, pixels))
+            tiles = -(-pixels // tile.pixels)
+            turns = self._runs * (self._words // unroll_for(self._product, tile, self._words))
+            if self._streams:
+                ahead = panels.shape[1] / tiles * (tiles > 1)
+            else:
+                pixel_bytes = (steps[0] or 0) * np.dtype(self._product.dtype).itemsize
+                ahead = pixel_bytes * tile.pixels / len(panels) * (source_is_far and start == 0)
+            advance = math.ceil(ahead / turns)
+            routine = GemmRoutine(
+                product=self._product,
+                tile=tile,
+                channels=min(stop - start, tile.channels),
+                words=self._words,
+                runs=runs,
+                steps=steps,
+                weight_bits=self._bits,
+                epilogue=epilogue,
+                blocks_outermost=self._streams,
+                prefetches=min(-(-advance // LINE), _MOST_PREFETCHES),
+                far=tuple(far),
+                reads_past=isinstance(walks[0].address.owner, Scratch) and not self._is_x86,
+            )
+            arguments: list[Address | int] = [pixels, len(panels), advance, Address(panels)]
+            skips = [0, *(start * access.strides[3] * access.element.bits // 8 for access in epilogue.accesses)]
+            for ((owner, offset), step), skip in zip(walks, skips):
+                arguments += [Address(owner, offset + skip), *([] if isinstance(step, int) else [Address(step)])]
+            calls.append(Call(routine, arguments))
+        return calls
+
+    def _is_far(self, address: Address) -> bool:
+        """Whether it is in a tensor too large to be found in the core's own cache."""
+        owner = address.owner
+        return (
+            isinstance(owner, Tensor) and not isinstance(owner, Scratch) and owner.info.nbytes > self._cache_bytes / 2
+        )
+
+
+def _panels(filters: Array, bias: Array, tile: Tile, product: Product, dtype: str, scheduler: Scheduler) -> Array:
+    """[channel, run, element] filters as rows of bytes: each block's bias, then its weights word by word."""
+    channels, runs, length = filters.shape
+    group, blocks, words = product.group, -(-channels // tile.channels), -(-length // product.group)
+    if blocks * tile.channels > channels or words * group > length:
+        spare = blocks * tile.channels - channels
+        filters, bias = np.pad(filters, ((0, spare), (0, 0), (0, words * group - length))), np.pad(bias, (0, spare))
+    panels = scheduler.zeros((blocks, tile.channels * (4 + runs * words * group * np.dtype(dtype).itemsize)), np.uint8)
+    panels[:, : 4 * tile.channels].view(bias.dtype)[...] = bias.reshape(blocks, -1)
+    # Moving whole words as one integer is several times faster than moving their elements.
+    word = np.dtype(f"i{group * np.dtype(dtype).itemsize}")
+    source = np.ascontiguousarray(filters, dtype).view(word).reshape(blocks, tile.channels, runs * words)
+    panels[:, 4 * tile.channels :].view(word).reshape(blocks, runs * words, tile.channels)[...] = source.swapaxes(1, 2)
+    return panels

@@ -1,0 +1,312 @@
+"""Reductions, softmax and the norms.
+
+Lanes run either across neighbouring results or along the terms of one, whichever follows memory better.
+The order of a sum depends only on the shape, so any number of threads gives the same bits.
+"""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from armnnpy.backends.cpu.codegen.calls import Code, Routine, Task
+from armnnpy.backends.cpu.codegen.emit_expr import (
+    REGISTER_TYPES,
+    emit_nodes,
+    evaluate,
+    needed_nodes,
+    padded_lanes,
+    store,
+)
+from armnnpy.backends.cpu.codegen.folds import Folder, Partial, Slots
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, flatten
+from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
+from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, nest, power_below, pulled_back, take_sizes
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.compiler.ir.arithmetic import without_channel_arrays
+from armnnpy.compiler.ir.expr import views_in
+from armnnpy.compiler.ir.kernels import Fold, Reduce
+from armnnpy.compiler.ir.view import View, dense_strides
+from armnnpy.compiler.llvm import BOOL, I32, Value
+from armnnpy.compiler.llvm.builder import Index
+from armnnpy.tensor import Shape
+
+_SAFE_ADDITIONS = 24
+"""So many float32 additions in a chain still keep a sum within about 1e-6."""
+_MOST_GROUPED = 8
+_WIDEST_TILE = 2048
+_SHORT_ROW = 512
+_MOST_SAVED = 4096
+
+
+@dataclass(frozen=True)
+class ReduceRoutine(Routine):
+    """Takes the hidden size, the output, and the formula's operands. The formula's last root is the epilogue."""
+
+    sizes: Shape
+    kept: int
+    """So many axes come first, and have a result for each index. The others are reduced."""
+    width: int
+    """The lanes of a vector of terms."""
+    tile: int
+    """So many results along the last kept axis are worked on together."""
+    folds: tuple[Fold, ...]
+    position_steps: Shape
+    """For the ARG folds, what a step along each reduced axis adds to the position."""
+    keeps_shape: bool
+    output: Access
+    formula: Formula
+
+    def emit(self, code: Code) -> None:
+        sizes = take_sizes(code, self.sizes)
+        with nest(code, Place.take(code, self.output, self.formula), enumerate(sizes[: self.kept - 1])) as (place, _):
+            self.emit_tiles(code, place, sizes[self.kept - 1])
+
+    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+        raise NotImplementedError
+
+    def group(self, stage: int) -> int:
+        """How many vectors of terms are folded among themselves before they join the total."""
+        return power_below(min(max(40 // max(instructions(self.formula, stage), 1), 2), _MOST_GROUPED))
+
+    def folder(self, stage: int, vectors: int) -> Folder:
+        """For a stage that takes so many vectors along the last axis."""
+        additions = math.prod(self.sizes[self.kept : -1]) * math.ceil(vectors / self.group(stage))
+        return Folder(self.folds[stage], REGISTER_TYPES[self.formula.type_of(stage)], additions > _SAFE_ADDITIONS)
+
+    @contextlib.contextmanager
+    def rows(self, code: Code, place: Place) -> Iterator[tuple[Place, Value]]:
+        """Loops over the reduced axes but the last. Gives the place and the position of a row's first term."""
+        with nest(code, place, list(enumerate(self.sizes))[self.kept : -1]) as (row, indices):
+            yield row, sum((index * step for index, step in zip(indices, self.position_steps)), code.as_index(0))
+
+
+def _groups(code: Code, count: int, group: int) -> Iterator[list[Value]]:
+    """Covers `range(count)` with a loop over whole groups, and then one group of the rest."""
+    whole = count - count % group
+    if whole:
+        with code.loop(0, whole, group, never_empty=True) as first:
+            yield [first + member for member in range(group)]
+    if count > whole:
+        yield [code.as_index(member) for member in range(whole, count)]
+
+
+@dataclass(frozen=True)
+class AcrossRoutine(ReduceRoutine):
+    """Each lane is another result. A few rows of terms at a time join a wide tile, so that reads stay in order."""
+
+    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+        axis, width, lanes = self.kept - 1, self.width, padded_lanes(self.width)
+        folders = [self.folder(stage, self.sizes[-1]) for stage in range(len(self.folds))]
+        results = [Slots(code, [folder.result], lanes, self.tile // width) for folder in folders]
+
+        @contextlib.contextmanager
+        def vectors() -> Iterator[tuple[Index, Value]]:
+            """Gives each vector's slot, and its index along the axis."""
+            if self.tile == width:
+                yield 0, pulled_back(first, size, width)
+                return
+            with code.loop(0, (size - first).min(self.tile), width, never_empty=True) as slot:
+                yield slot, pulled_back(first + slot, size, width)
+
+        def accumulators(slot: Index, stages: int) -> list[Value]:
+            return [folder.accumulator(*result[slot]) for folder, result in zip(folders[:stages], results)]
+
+        def fold(stage: int, folder: Folder) -> None:
+            totals = Slots(code, folder.total, lanes, self.tile // width)
+            with vectors() as (slot, _):
+                totals[slot] = folder.start(code, lanes)
+            with self.rows(code, place) as (row, position):
+                for indices in _groups(code, self.sizes[-1], self.group(stage)):
+                    places = [row.moved(-1, index) for index in indices]
+                    with vectors() as (slot, at):
+                        earlier, partials = accumulators(slot, stage), []
+                        for index, each in zip(indices, places):
+                            cursors = each.moved(axis, at).cursors(axis)[1:]
+                            partial = folder.partial(
+                                evaluate(code, self.formula, cursors, width, earlier, stage), lanes
+                            )
+                            if folder.has_positions:
+                                partial += ((position + index * self.position_steps[-1]).convert(I32).splat(lanes),)
+                            partials.append(partial)
+                        totals[slot] = folder.add(totals[slot], partials)
+            with vectors() as (slot, _):
+                results[stage][slot] = (folder.finish(totals[slot]),)
+
+        with code.loop(0, size, self.tile, never_empty=True) as first:
+            for stage, folder in enumerate(folders):
+                fold(stage, folder)
+            reduced = list(enumerate(self.sizes))[self.kept :] if self.keeps_shape else []
+            with nest(code, place, reduced) as (row, _), vectors() as (slot, at):
+                target, *cursors = row.moved(axis, at).cursors(axis)
+                store(target, evaluate(code, self.formula, cursors, width, accumulators(slot, len(folders))), width)
+
+
+@dataclass(frozen=True)
+class AlongRoutine(ReduceRoutine):
+    """Lanes are terms of one result. The totals of a tile of results are transposed as they fold into one vector."""
+
+    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+        axis, width, tile = self.kept - 1, self.width, self.tile
+        folders = [self.folder(stage, math.ceil(self.sizes[-1] / width)) for stage in range(len(self.folds))]
+        results = [Slots(code, [folder.result], tile, 1) for folder in folders]
+        saved = None
+        if self._saves_terms():
+            saved = Slots(code, [folders[-1].term], width, tile * math.ceil(self.sizes[-1] / width))
+
+        @contextlib.contextmanager
+        def members(root: int) -> Iterator[tuple[Value, "_Row"]]:
+            with code.loop(0, tile) as member:
+                earlier = [f.accumulator(result.element(member)) for f, result in zip(folders[:root], results)]
+                kept = saved if root >= len(folders) - 1 else None
+                yield member, _Row(code, self, origin.moved(axis, member), root, earlier, kept, member)
+
+        with code.loop(0, size, tile, never_empty=True) as first:
+            origin = place.moved(axis, pulled_back(first, size, tile))
+            for stage, folder in enumerate(folders):
+                totals = Slots(code, folder.total, width, tile)
+                with members(stage) as (member, row):
+                    totals[member * width] = row.fold(folder)
+                results[stage][0] = (folder.finish(folder.across_lanes([totals[n * width] for n in range(tile)])),)
+            if self.keeps_shape:
+                with members(len(folders)) as (_, row):
+                    row.store()
+            else:
+                target, *cursors = origin.cursors(axis)
+                accumulators = [folder.accumulator(*result[0]) for folder, result in zip(folders, results)]
+                store(target, evaluate(code, self.formula, cursors, tile, accumulators), tile)
+
+    def _saves_terms(self) -> bool:
+        """Whether the epilogue should read the last stage's terms back, as a softmax does its exponentials."""
+        formula, term = self.formula, self.formula.roots[-2]
+        fits = self.keeps_shape and len(self.sizes) == self.kept + 1 and self.tile * self.sizes[-1] <= _MOST_SAVED
+        costly = any(formula.nodes[position].op in FUNCTIONS for position in needed_nodes(formula, term))
+        reused = term in needed_nodes(formula, formula.roots[-1]) and REGISTER_TYPES[formula.type_of(-2)] != BOOL
+        return fits and costly and reused
+
+
+class _Row:
+    """One pass over the terms of one result."""
+
+    def __init__(
+        self,
+        code: Code,
+        routine: AlongRoutine,
+        place: Place,
+        root: int,
+        accumulators: list[Value],
+        saved: Slots | None,
+        member: Value,
+    ) -> None:
+        self.code, self.routine, self.place, self.root, self.accumulators = code, routine, place, root, accumulators
+        self.saved, self.first_saved = saved, member * routine.sizes[-1]
+        formula, self.known = routine.formula, dict[int, Value]()
+        varying = formula.varying(*range(routine.kept, len(routine.sizes)))
+        fixed = [position for position in needed_nodes(formula, formula.roots[root]) if position not in varying]
+        emit_nodes(code, formula, fixed, place.cursors(-1)[1:], routine.width, accumulators, self.known)
+
+    def fold(self, folder: Folder) -> Partial:
+        code, routine, width = self.code, self.routine, self.routine.width
+        vectors, rest = divmod(routine.sizes[-1], width)
+        total = Slots(code, folder.total, width, 1)
+        total[0] = folder.start(code, width)
+
+        def partial(start: Value, counted: range | None = None) -> Partial:
+            term = self._evaluate(row.moved(-1, start), {})
+            if self.saved is not None:
+                self.saved[self.first_saved + start] = (term,)
+            if not folder.has_positions:
+                return folder.partial(term, width, counted)
+            step = routine.position_steps[-1]
+            offsets = code.constant(I32.vector(width), [lane * step for lane in range(width)])
+            return *folder.partial(term, width), offsets + (position + start * step).convert(I32)
+
+        with routine.rows(code, self.place) as (row, position):
+            for indices in _groups(code, vectors, routine.group(self.root)):
+                total[0] = folder.add(total[0], [partial(index * width) for index in indices])
+            if rest:
+                last = partial(code.as_index(routine.sizes[-1] - width), range(width - rest, width))
+                total[0] = folder.add(total[0], [last])
+        return total[0]
+
+    def store(self) -> None:
+        code, routine, width, length = self.code, self.routine, self.routine.width, self.routine.sizes[-1]
+        with routine.rows(code, self.place) as (row, _), code.loop(0, length, width) as first:
+            start = pulled_back(first, length, width)
+            given = {} if self.saved is None else {routine.formula.roots[-2]: self.saved[self.first_saved + start][0]}
+            place = row.moved(-1, start)
+            store(place.cursors(-1)[0], self._evaluate(place, given), width)
+
+    def _evaluate(self, place: Place, given: dict[int, Value]) -> Value:
+        formula, cursors, width = self.routine.formula, place.cursors(-1)[1:], self.routine.width
+        return evaluate(self.code, formula, cursors, width, self.accumulators, self.root, self.known | given)
+
+
+def schedule_reduce(kernel: Reduce, scheduler: Scheduler) -> list[Task]:
+    kernel, lanes = normalized(kernel), scheduler.target.lanes
+    vector_axis = min(reversed(range(len(kernel.shape))), key=lambda axis: _cost(kernel, axis, lanes))
+    along, main = vector_axis in kernel.axes, max(term_views(kernel), key=_footprint, default=kernel.output)
+
+    def depth(axis: int) -> tuple[bool, bool, bool, int]:
+        return axis in kernel.axes, axis == vector_axis, kernel.shape[axis] > 1, -abs(main.strides[axis])
+
+    order = sorted(range(len(kernel.shape)), key=depth)
+    steps = dict(zip(kernel.axes, dense_strides(tuple(kernel.shape[axis] for axis in kernel.axes))))
+    sizes, kept = tuple(kernel.shape[axis] for axis in order), len(order) - len(kernel.axes)
+    moved = kernel.with_views(lambda view: view.transpose(order))
+    formula, views = flatten(moved.expressions, sizes)
+    results = sizes[kept - 1]
+    if along:
+        width = min(lanes, power_below(sizes[-1]))
+        tile = unit = min(width, power_below(results)) if kernel.count < _SHORT_ROW else 1
+    else:
+        width = tile = unit = min(lanes, results)
+        if kernel.count > _MOST_GROUPED:
+            tile = min(math.ceil(results / width) * width, _WIDEST_TILE) if results > width else width
+    work = math.prod(sizes) * sum(
+        instructions(formula, root) for root in range(len(kernel.stages) + kernel.keeps_shape)
+    )
+    split = Split.choose(sizes[:kept], (*[1] * (kept - 1), unit), scheduler.ways(work / lanes, scheduler.threads))
+    routine = (AlongRoutine if along else AcrossRoutine)(
+        split.hide(sizes),
+        kept,
+        width,
+        tile,
+        tuple(stage.fold for stage in kernel.stages),
+        tuple(steps[axis] for axis in order[kept:]),
+        kernel.keeps_shape,
+        Access.of(moved.output),
+        formula,
+    )
+
+    return [split.task(routine, [moved.output, *views])]
+
+
+def normalized(kernel: Reduce) -> Reduce:
+    """The same work over the fewest axes, with at least one that is kept and one that is reduced."""
+    kernel = dataclasses.replace(kernel, epilogue=without_channel_arrays(kernel.epilogue, kernel.output.shape))
+    kernel = kernel.simplified()
+    before, after = (1,) * (len(kernel.axes) == len(kernel.shape)), (1,) * (not kernel.axes)
+    shape = (*before, *kernel.shape, *after)
+    axes = tuple(axis + len(before) for axis in kernel.axes) or (len(shape) - 1,)
+    padded = kernel.with_views(lambda view: view.reshape((*before, *view.shape, *after)))
+    return dataclasses.replace(padded, shape=shape, axes=axes)
+
+
+def term_views(kernel: Reduce) -> list[View]:
+    return views_in(stage.term for stage in kernel.stages)
+
+
+def _footprint(view: View) -> int:
+    return math.prod(size for size, stride in zip(view.shape, view.strides) if stride)
+
+
+def _cost(kernel: Reduce, axis: int, lanes: int) -> float:
+    """About how many instructions each term takes with lanes along this axis."""
+    size, reduced = kernel.shape[axis], axis in kernel.axes
+    width = min(lanes, power_below(size) if reduced else size)
+    views: Sequence[View] = [*term_views(kernel), *[kernel.output] * kernel.keeps_shape]
+    strides = [abs(view.strides[axis]) for view in views]
+    each = 1 + sum(1 if stride <= 1 else min(2 * stride, width) if stride <= 4 else 2 * width for stride in strides)
+    return each * math.ceil(size / width) / size + (8 / kernel.count if reduced else 0)

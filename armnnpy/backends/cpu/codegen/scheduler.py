@@ -1,0 +1,70 @@
+"""What the kernel families plan their calls with."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from armnnpy.backends.cpu.codegen.calls import Scratch
+from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, ConstantPool, address_of
+from armnnpy.backends.cpu.targets import Target
+from armnnpy.compiler.ir.view import View
+from armnnpy.tensor import Array, Shape, TensorInfo
+from armnnpy.utils.integers import align
+
+T = TypeVar("T")
+
+BARRIER_CYCLES = 2500
+"""About what it costs to hand a task to other threads and wait for them."""
+
+
+class Scheduler:
+    """One for each run of neighbouring layers."""
+
+    def __init__(self, target: Target, threads: int, fast_math: bool) -> None:
+        self.target, self.threads, self.fast_math = target, threads, fast_math
+        self.constants = ConstantPool()
+        self._packed: dict[Hashable, tuple[Array, Any]] = {}
+
+    def zeros(self, shape: Shape, dtype: DTypeLike) -> Array:
+        """Aligned memory for a packed constant."""
+        return self.constants.zeros(math.prod(shape) * np.dtype(dtype).itemsize).view(dtype).reshape(shape)
+
+    def constant(self, array: Array) -> Array:
+        packed = self.zeros(array.shape, array.dtype)
+        packed[...] = array
+        return packed
+
+    def once(self, source: Array, layout: Hashable, pack: Callable[[], T]) -> T:
+        """Packs the same memory in the same layout only once, as the steps of a recurrent layer need."""
+        key = address_of(source), source.shape, source.strides, source.dtype, layout
+        if key not in self._packed:
+            self._packed[key] = source, pack()  # holding the source keeps its address from being used again
+        packed: T = self._packed[key][1]
+        return packed
+
+    def ways(self, cycles: float, most: int) -> int:
+        """Into how many chunks, at most `most`, work of this length is worth splitting."""
+        return max(min(self.threads, most, int(cycles / BARRIER_CYCLES / 2)), 1)
+
+
+class ScratchSpace:
+    """Lays out the buffers that one chunk uses together."""
+
+    def __init__(self) -> None:
+        self._end = 0
+
+    def view(self, shape: Shape, dtype: DTypeLike) -> View:
+        tensor = Scratch(TensorInfo(shape, dtype), position=self._end)
+        self._end += align(tensor.info.nbytes, ALIGNMENT)
+        return View.of(tensor)
+
+
+def split_range(count: int, ways: int, multiple: int = 1) -> list[range]:
+    """`range(count)` in at most `ways` nearly equal pieces, which start at multiples of `multiple`."""
+    units = -(-count // multiple)
+    bounds = [min(-(-units * way // ways) * multiple, count) for way in range(ways + 1)]
+    return [range(start, stop) for start, stop in itertools.pairwise(bounds) if start < stop]

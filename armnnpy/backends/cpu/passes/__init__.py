@@ -1,0 +1,1 @@
+"""CpuAcc's own rewrites of lowered kernels."""

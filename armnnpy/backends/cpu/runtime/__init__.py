@@ -1,0 +1,1 @@
+"""Running compiled code: memory, threads, command buffers and their cache."""

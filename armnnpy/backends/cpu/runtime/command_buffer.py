@@ -1,0 +1,94 @@
+"""The calls of neighbouring layers as flat arrays, which hold no address and so can be stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import BASE_BITS, Address, Chunk, Routine, Scratch, Task
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.runtime.library import Library
+from armnnpy.network import Tensor
+from armnnpy.tensor import Array, TensorInfo
+
+Owner: TypeAlias = Tensor | Array | bytes
+"""What a base points to: a tensor, a block of packed constants, or a routine's machine code."""
+
+
+@dataclass(frozen=True, eq=False)
+class Script:
+    """In the form that `dispatch.Job` describes, but with positions in bytes where that has addresses."""
+
+    words: Array
+    bounds: Array
+    table: Array
+    task_counts: Array
+    """How many rows of `table` each layer has."""
+    owners: list[Owner]
+    """One for each base. The first is the scratch memory."""
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [self.words, self.bounds, self.table, self.task_counts]
+
+
+def write_script(layers: Sequence[list[Task]], library: Library, scheduler: Scheduler) -> Script:
+    """For each layer's tasks, which this scheduler planned."""
+    encoder, threads = _Encoder(scheduler), scheduler.threads
+    words: list[int] = []
+    bounds: list[int] = []
+    table: list[tuple[int, int]] = []
+    for task in (task for own in layers for task in own):
+        each = 0 if len(task) == 1 or threads == 1 else -(-len(task) // threads)
+        table.append((8 * len(bounds), each))
+        chunks = [*task, *[[]] * (each * threads - len(task))] if each else [[c for chunk in task for c in chunk]]
+        for chunk in chunks:
+            bounds.append(8 * len(words))
+            words += encoder.words(chunk)
+    numbers = words, [*bounds, 8 * len(words)], table, [len(own) for own in layers]
+    words_array, bounds_array, table_array, counts = (np.array(each, np.int64) for each in numbers)
+    return Script(words_array, bounds_array, table_array, counts, encoder.owners(library))
+
+
+class _Encoder:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._bases: dict[Tensor | Routine | int | None, int] = {None: 0}
+        """None is the scratch memory, and a number is a block of constants."""
+        self._scratch_bytes = 0
+        # Hashing a routine walks all of its formula, and most calls share their routine object.
+        self._routines: dict[int, int] = {}
+
+    def words(self, chunk: Chunk) -> list[int]:
+        words = []
+        for routine, arguments in chunk:
+            if id(routine) not in self._routines:
+                self._routines[id(routine)] = self._base(routine)
+            words += [self._routines[id(routine)], 2 + len(arguments)]
+            words += [self._pointer(each) if isinstance(each, Address) else each for each in arguments]
+        return words
+
+    def owners(self, library: Library) -> list[Owner]:
+        owners: dict[object, Owner] = {key: key for key in self._bases if isinstance(key, Tensor)}
+        owners[None] = Scratch(TensorInfo((self._scratch_bytes,), "uint8"))
+        owners.update(enumerate(self._scheduler.constants.blocks()))
+        owners.update(library.images(key for key in self._bases if isinstance(key, Routine)).items())
+        return [owners[key] for key in self._bases]
+
+    def _pointer(self, address: Address) -> int:
+        owner, offset = address
+        if isinstance(owner, Scratch):
+            self._scratch_bytes = max(self._scratch_bytes, owner.position + owner.info.nbytes)
+            return (owner.position + offset) << BASE_BITS
+        if isinstance(owner, np.ndarray):
+            packed = owner
+        elif (data := owner.data) is not None:  # a copy, so that a run never depends on a mapped file
+            packed = self._scheduler.once(data, "copy", lambda: self._scheduler.constant(data))
+        else:
+            return offset << BASE_BITS | self._base(owner)
+        block, start = self._scheduler.constants.locate(packed)
+        return (start + offset) << BASE_BITS | self._base(block)
+
+    def _base(self, key: Tensor | Routine | int) -> int:
+        return self._bases.setdefault(key, len(self._bases))

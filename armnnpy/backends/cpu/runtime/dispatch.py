@@ -1,0 +1,196 @@
+"""The native code that runs tasks: a leader, which is the calling thread, and workers that help it.
+
+Each thread has a lane of tickets, one for each of its chunks of the current task. It claims its own first and
+then any that others have left, so a worker that is asleep, descheduled or lost in a fork delays nothing.
+Ticket numbers only grow, which makes a claim by a worker that saw an earlier task fail.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from armnnpy.backends.cpu.codegen.calls import Code, Routine
+from armnnpy.compiler.llvm import BOOL, I32, I64, PTR, Pointer, Value, Variable
+from armnnpy.tensor import Array
+
+_LINE = 16  # words: two cache lines, since processors fetch them in pairs
+_SPINS_BEFORE_SLEEP = 1 << 15
+_SPINS_BETWEEN_YIELDS = 1 << 9
+_FUTEX_CALL = {"x86_64": 202, "aarch64": 98}
+_FUTEX_WAIT, _FUTEX_WAKE = 128, 129
+
+
+class Job(IntEnum):
+    """The words of a job. A task is two words: the address of its chunks' bounds, and its chunks for each thread.
+
+    That count is 0 for a task with a single chunk. A call is the base that is its routine, its size in words, and
+    its arguments.
+    """
+
+    POOL = 0
+    BASES = 1
+    BASES_PER_THREAD = 2
+    TASKS = 3
+    TASK_COUNT = 4
+
+
+class _Pool(IntEnum):
+    TICKETS = 0  # issued to each lane so far; workers sleep on its low half
+    BOUNDS = 1
+    CHUNKS = 2
+    BASES = 3
+    BASES_PER_THREAD = 4
+    STOPPING = 5
+    THREADS = _LINE
+    SYSCALL = _LINE + 1
+    YIELD = _LINE + 2
+    SLEEPERS = _LINE + 3
+    BUSY = 2 * _LINE
+
+
+class _Lane(IntEnum):
+    CLAIMED = 0
+    DONE = 1
+    POOL = 2
+    THREAD = 3
+
+
+def lane_offset(thread: int) -> int:
+    return (3 + thread) * _LINE
+
+
+pool_words = lane_offset
+
+
+def initialize_pool(words: Array, address: int, threads: int, syscall: int, yield_call: int) -> None:
+    words[[_Pool.THREADS, _Pool.SYSCALL, _Pool.YIELD]] = threads, syscall, yield_call
+    for thread in range(threads):
+        words[[lane_offset(thread) + _Lane.POOL, lane_offset(thread) + _Lane.THREAD]] = address, thread
+
+
+@dataclass(frozen=True)
+class RunJob(Routine):
+    def emit(self, code: Code) -> None:
+        job = code.parameters[0].pointing_to(I64)
+        pool, bases, tasks = (job[word].pointing_to(I64) for word in (Job.POOL, Job.BASES, Job.TASKS))
+        threads = pool[_Pool.THREADS]
+        leads = Variable(code.constant(BOOL, 0))
+        with code.when(threads > 1):
+            leads.set(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
+        with code.loop(0, job[Job.TASK_COUNT]) as task:
+            bounds, chunks = tasks[2 * task], tasks[2 * task + 1]
+            shared = leads.get() & (chunks > 0)
+            with code.when(~shared):
+                _make_calls(code, bounds.pointing_to(I64), (chunks * threads).max(1), bases)
+            with code.when(shared):
+                pool[_Pool.BOUNDS], pool[_Pool.CHUNKS] = bounds, chunks
+                pool[_Pool.BASES], pool[_Pool.BASES_PER_THREAD] = job[Job.BASES], job[Job.BASES_PER_THREAD]
+                tickets = _issue(code, pool, chunks)
+                _claim_chunks(code, pool, code.as_index(0), tickets)
+                _await_lanes(code, pool, tickets)
+        with code.when(leads.get()):
+            _atomic_add(pool + _Pool.BUSY, code.as_index(-1))
+
+
+@dataclass(frozen=True)
+class Work(Routine):
+    """A worker thread's whole life. It takes the address of its lane."""
+
+    def emit(self, code: Code) -> None:
+        lane = code.parameters[0].pointing_to(I64)
+        pool, thread = lane[_Lane.POOL].pointing_to(I64), lane[_Lane.THREAD]
+        seen, spins = Variable(code.as_index(0)), Variable(code.as_index(0))
+        with code.forever() as leave_if:
+            tickets = _atomic_load(pool + _Pool.TICKETS)
+            leave_if(_atomic_load(pool + _Pool.STOPPING) > 0)
+            with code.when(tickets > seen.get()):
+                _claim_chunks(code, pool, thread, tickets)
+                seen.set(tickets)
+                spins.set(code.as_index(0))
+            _spin(code, pool, spins)
+            with code.when(spins.get() > _SPINS_BEFORE_SLEEP):
+                _atomic_add(pool + _Pool.SLEEPERS, code.as_index(1))
+                _futex(code, pool, _FUTEX_WAIT, tickets & 0xFFFFFFFF)
+                _atomic_add(pool + _Pool.SLEEPERS, code.as_index(-1))
+                spins.set(code.as_index(0))
+
+
+@dataclass(frozen=True)
+class Stop(Routine):
+    """Tells the workers to end, once no job has them. It takes the pool's address."""
+
+    def emit(self, code: Code) -> None:
+        pool, spins = code.parameters[0].pointing_to(I64), Variable(code.as_index(0))
+        with code.forever() as leave_if:
+            leave_if(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
+            _spin(code, pool, spins)
+        _atomic_add(pool + _Pool.STOPPING, code.as_index(1))
+        _issue(code, pool, code.as_index(1))
+
+
+def _make_calls(code: Code, bounds: Pointer, chunks: Value, bases: Pointer) -> None:
+    call, end = Variable(bounds[0]), bounds[chunks]
+    with code.forever() as leave_if:
+        leave_if(call.get() >= end)
+        words = call.get().pointing_to(I64)
+        call.set(call.get() + 8 * words[1])
+        code.call_void(bases.cast(PTR)[words[0]], (words + 2).address, bases.address)
+
+
+def _issue(code: Code, pool: Pointer, count: Value) -> Value:
+    tickets = _atomic_add(pool + _Pool.TICKETS, count) + count
+    with code.when(_atomic_load(pool + _Pool.SLEEPERS) > 0):
+        _futex(code, pool, _FUTEX_WAKE, pool[_Pool.THREADS])
+    return tickets
+
+
+def _claim_chunks(code: Code, pool: Pointer, thread: Value, tickets: Value) -> None:
+    threads = pool[_Pool.THREADS]
+    with code.loop(thread, thread + threads) as turn:
+        owner = (turn < threads).select(turn, turn - threads)
+        lane = pool + (owner * _LINE + lane_offset(0))
+        with code.forever() as leave_if:
+            ticket = _atomic_load(lane + _Lane.CLAIMED)
+            leave_if(ticket >= tickets)
+            with code.when(_exchange(lane + _Lane.CLAIMED, ticket, ticket + 1)):
+                # The leader waits for this chunk, so the task's words stay as they are until it is done.
+                chunk = (owner + 1) * pool[_Pool.CHUNKS] + (ticket - tickets)
+                bases = pool[_Pool.BASES].pointing_to(I64) + thread * pool[_Pool.BASES_PER_THREAD]
+                _make_calls(code, pool[_Pool.BOUNDS].pointing_to(I64) + chunk, code.as_index(1), bases)
+                _atomic_add(lane + _Lane.DONE, code.as_index(1))
+
+
+def _await_lanes(code: Code, pool: Pointer, tickets: Value) -> None:
+    spins = Variable(code.as_index(0))
+    with code.loop(0, pool[_Pool.THREADS]) as thread, code.forever() as leave_if:
+        leave_if(_atomic_load(pool + (thread * _LINE + lane_offset(0) + _Lane.DONE)) >= tickets)
+        _spin(code, pool, spins)
+
+
+def _spin(code: Code, pool: Pointer, spins: Variable) -> None:
+    """One short wait. Now and then it yields, in case the awaited thread needs this core."""
+    if code.target.is_x86:
+        code.call_void("llvm.x86.sse2.pause")
+    else:
+        code.call_void("llvm.aarch64.isb", code.constant(I32, 15))
+    spins.set(spins.get() + 1)
+    with code.when((spins.get() & (_SPINS_BETWEEN_YIELDS - 1)).equals(0)):
+        code.call_void(pool.cast(PTR)[_Pool.YIELD])
+
+
+def _futex(code: Code, pool: Pointer, operation: int, value: Value) -> None:
+    number, kind, no_timeout = map(code.as_index, (_FUTEX_CALL[code.target.architecture], operation, 0))
+    code.call_void(pool.cast(PTR)[_Pool.SYSCALL], number, (pool + _Pool.TICKETS).address, kind, value, no_timeout)
+
+
+def _atomic_load(word: Pointer) -> Value:
+    return word.address.function.emit(I64, f"load atomic i64, {word.address} seq_cst, align 8")
+
+
+def _atomic_add(word: Pointer, amount: Value) -> Value:
+    return amount.function.emit(I64, f"atomicrmw add {word.address}, {amount} seq_cst")
+
+
+def _exchange(word: Pointer, expected: Value, new: Value) -> Value:
+    """Whether the word held `expected`, and now holds `new`."""
+    pair = new.function.emit(I64, f"cmpxchg {word.address}, {expected}, {new} seq_cst seq_cst")
+    return new.function.emit(BOOL, f"extractvalue {{i64, i1}} {pair.text}, 1")

@@ -1,0 +1,70 @@
+"""Routines as machine code: from the disk cache, or else from LLVM."""
+
+from collections.abc import Iterable, Sequence
+
+from armnnpy.backends.cache import DiskCache, source_digest
+from armnnpy.backends.cpu.codegen.calls import Code, Routine
+from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, MappedCode
+from armnnpy.backends.cpu.runtime.threads import default_threads
+from armnnpy.backends.cpu.targets import Target
+from armnnpy.compiler.llvm.compiler import compile_object, compiler_version
+from armnnpy.compiler.llvm.linker import link
+from armnnpy.errors import BackendUnavailableError
+from armnnpy.utils.progress import Progress
+
+_ARM_PAGE = 4096
+_MOST_COMPILERS = 6
+"""With more, they would only wait for the GIL to write their IR."""
+
+
+class Library:
+    def __init__(self, target: Target, cache: DiskCache) -> None:
+        self.target, self._cache = target, cache
+        self.identity = f"{source_digest('backends/cpu', 'compiler')} {compiler_version()} {target}"
+
+    def images(self, routines: Iterable[Routine]) -> dict[Routine, bytes]:
+        cached = {routine: self._cache.get(self._key(routine)) for routine in routines}
+        missing = [routine for routine, image in cached.items() if image is None]
+        compiled = self._compile_all(missing) if missing else {}
+        return {routine: image or compiled[routine] for routine, image in cached.items()}
+
+    def map(self, images: Sequence[bytes]) -> MappedCode:
+        return MappedCode(list(images), ALIGNMENT if self.target.is_x86 else _ARM_PAGE)
+
+    def load(self, routines: Sequence[Routine]) -> MappedCode:
+        return self.map(list(self.images(routines).values()))
+
+    def _compile_all(self, routines: list[Routine]) -> dict[Routine, bytes]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        pool = ThreadPoolExecutor(min(default_threads(), _MOST_COMPILERS), "armnnpy compiler")
+        progress, compiled = Progress("Compiling for CpuAcc", len(routines)), {}
+        try:
+            try:
+                images: Iterable[bytes] = pool.map(self._compile, routines)
+            except RuntimeError:  # this process may start no more threads
+                images = map(self._compile, routines)
+            results = iter(images)
+            for routine in routines:
+                with progress.step():
+                    compiled[routine] = next(results)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return compiled
+
+    def _compile(self, routine: Routine) -> bytes:
+        try:
+            image = link(compile_object([generate(routine, self.target)], self.target.machine))
+        except (ImportError, OSError) as error:
+            raise BackendUnavailableError(f"LLVM cannot be loaded: {error}", "Run pip install llvmlite.") from error
+        self._cache.put(self._key(routine), image)
+        return image
+
+    def _key(self, routine: Routine) -> str:
+        return f"{self.identity} {routine}"
+
+
+def generate(routine: Routine, target: Target) -> Code:
+    code = Code(target)
+    routine.emit(code)
+    return code

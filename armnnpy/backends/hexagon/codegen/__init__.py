@@ -1,0 +1,1 @@
+"""LLVM IR for each kernel family, in HVX instructions."""

@@ -1,0 +1,1 @@
+"""The emulated DSP: its process, shared memory and monitor program."""

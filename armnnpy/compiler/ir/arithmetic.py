@@ -1,0 +1,151 @@
+"""Quantized arithmetic as expressions."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load, nodes, select, transform
+from armnnpy.compiler.ir.view import View
+from armnnpy.layers.common import NO_CLAMP, Clamp
+from armnnpy.quantization.fixed_point import INT32_MAX
+from armnnpy.quantization.multipliers import split_multiplier, stored_bounds
+from armnnpy.tensor import Array, Shape, TensorInfo
+
+
+def rescale(x: Expr, multiplier: ArrayLike, exponent: ArrayLike) -> Expr:
+    multipliers, exponents = np.atleast_1d(multiplier), np.atleast_1d(exponent)
+    return Expr(Op.RESCALE, Type.INT, (x,), (multipliers, exponents))
+
+
+def rescale_by(x: Expr, real: ArrayLike) -> Expr:
+    return rescale(x, *split_multiplier(real))
+
+
+def rescale_exactly(x: Expr, real: ArrayLike) -> Expr:
+    return Expr(Op.RESCALE_EXACT, Type.INT, (x,), np.atleast_1d(np.asarray(real, np.float64)))
+
+
+def bounded(x: Expr, info: TensorInfo, activation: Clamp = NO_CLAMP) -> Expr:
+    """Clamps a value that is about to be stored in `info`: an integer also to the range of its type."""
+    if info.dtype.kind == "f":
+        return x.clamp(activation.low, activation.high)
+    return x.clamp(*stored_bounds(activation.low, activation.high, info))
+
+
+def stored(steps: Expr, info: TensorInfo, activation: Clamp = NO_CLAMP) -> Expr:
+    """Adds the zero point to a count of output steps, and clamps."""
+    return bounded(steps + info.zero_point, info, activation)
+
+
+def requantized(x: Expr, source: TensorInfo, target: TensorInfo, ratio: float) -> Expr:
+    """A stored value in the target's quantization, not yet clamped."""
+    if ratio == 1 and source.dtype.itemsize <= 2:
+        return x + (target.zero_point - source.zero_point)
+    return rescale_by(x - source.zero_point, ratio) + target.zero_point
+
+
+def wrapped(x: Expr, dtype: np.dtype[Any]) -> Expr:
+    """Keeps the bits of an integer that a narrower type has room for."""
+    if dtype.kind not in "iu" or dtype.itemsize > 2:
+        return x
+    spare = 32 - 8 * dtype.itemsize
+    return x & np.iinfo(dtype).max if dtype.kind == "u" else (x << spare) >> spare
+
+
+def round_away(x: Expr) -> Expr:
+    whole = x.apply(Op.TRUNC)
+    # The fraction is exact, and twice it truncates to 1 or -1 from a half on.
+    return whole + ((x - whole) * 2).apply(Op.TRUNC)
+
+
+def quantize(x: Expr, info: TensorInfo) -> Expr:
+    """For 8 and 16 bits. NaN becomes real zero."""
+    limits, steps = np.iinfo(info.dtype), x / info.scale
+    steps = select(steps.equals(steps), steps, 0).clamp(limits.min - info.zero_point, limits.max - info.zero_point)
+    return round_away(steps).cast(Type.INT) + info.zero_point
+
+
+def dequantize(x: Expr, info: TensorInfo) -> Expr:
+    return (x - info.zero_point).cast(Type.FLOAT) * info.scale
+
+
+def per_channel(values: ArrayLike, dtype: DTypeLike, shape: Shape) -> Expr:
+    """One constant for each index of the last axis, in a kernel over this shape. Equal ones become a literal."""
+    array = np.asarray(values).astype(dtype).ravel()
+    if np.all(array == array[0]):
+        return const(array[0], Type.holding(array.dtype))
+    return load(View.constant(array).broadcast(shape))
+
+
+def high_product(a: Expr, b: Expr | int) -> Expr:
+    """`fixed_point.high_product` of LONG values that are not both -2^31."""
+    return (a * b + (1 << 30)) >> 31
+
+
+def divide_by_power(x: Expr, bits: Expr | int) -> Expr:
+    """`x / 2^bits` with ties away from zero, for `bits >= 1`."""
+    half = x.like(1) << (bits - 1)
+    return (x + half - (x < 0).cast(x.type)) >> bits
+
+
+def inverse_sqrt(x: Expr) -> tuple[Expr, Expr]:
+    """`fixed_point.inverse_sqrt` of a LONG from 2 to 2^31: the multiplier, and an exponent that is not positive."""
+    x = x.apply(Op.MAX, 2)
+    pairs = (29 - x.apply(Op.BIT_LENGTH)) >> 1
+    half, estimate = (((x << ((pairs + 1) << 1)) >> 3) + 1) >> 1, x.like(1 << 28)
+    for _ in range(5):
+        cube = (high_product(high_product(estimate, estimate), estimate) << 6).apply(Op.MIN, INT32_MAX)
+        estimate = (high_product(estimate, 3 << 27) - high_product(half, cube)) << 3
+    return high_product(estimate, round(2**30.5)) << (pairs - 11).apply(Op.MAX, 0), (pairs - 11).apply(Op.MIN, 0)
+
+
+def expand(root: Expr, shape: Shape, *ops: Op) -> Expr:
+    """Spells these of RESCALE and RESCALE_EXACT in 64-bit integer operations, for a kernel over this shape."""
+
+    def rule(node: Expr) -> Expr:
+        if node.op not in ops:
+            return node
+        if node.op is Op.RESCALE:
+            return _expand_rescale(node.args[0], node.value[0], node.value[1], shape)
+        return _expand_exact(node.args[0], node.value, shape)
+
+    return transform(root, rule)
+
+
+def has_channel_arrays(node: Expr) -> bool:
+    """Whether the node is a rescale that differs from channel to channel, which ties it to the last axis."""
+    if node.op is Op.RESCALE:
+        return any(array.size > 1 for array in node.value)
+    return node.op is Op.RESCALE_EXACT and node.value.size > 1
+
+
+def without_channel_arrays(root: Expr, shape: Shape) -> Expr:
+    """The same value in a form that lasts when its kernel's axes are merged or moved."""
+    return expand(root, shape, Op.RESCALE, Op.RESCALE_EXACT) if any(map(has_channel_arrays, nodes([root]))) else root
+
+
+def _expand_rescale(x: Expr, multiplier: Array, exponent: Array, shape: Shape) -> Expr:
+    def wide(values: Array) -> Expr:
+        return per_channel(values, np.int32, shape).cast(Type.LONG)
+
+    if np.any(exponent > 0):
+        x = (x.cast(Type.LONG) << wide(np.clip(exponent, 0, 32))).cast(Type.INT)
+    right = np.maximum(-exponent, 0)
+    # Both roundings in one shift. A negative product moves the second one's tie down by a whole unit.
+    nudge = wide((1 << right) >> 1) - ((x < 0).cast(Type.LONG) & wide(right > 0))
+    product = x.cast(Type.LONG) * wide(multiplier) + (1 << 30) + (nudge << 31)
+    return (product >> wide(31 + right)).cast(Type.INT)
+
+
+def _expand_exact(x: Expr, real: Array, shape: Shape) -> Expr:
+    """The 84-bit product in two halves. Its rounding to float64 shows only just below a tie, as half an ulp."""
+    fraction, exponent = np.frexp(np.minimum(real, 2.0**25))
+    mantissa = np.where(exponent < -34, 0, fraction * 2.0**53).astype(np.int64)
+    shift = per_channel(np.minimum(27 - exponent, 61), np.int32, shape).cast(Type.LONG)
+    size = abs(x.cast(Type.LONG))
+    low, high = (size * per_channel(p, np.int32, shape).cast(Type.LONG) for p in (mantissa % 2**26, mantissa >> 26))
+    half_ulp = (size.like(1) << (high + (low >> 26)).apply(Op.BIT_LENGTH)) >> 28
+    steps = (high + ((low + half_ulp) >> 26) + (size.like(1) << (shift - 1))) >> shift
+    magnitude = steps.apply(Op.MIN, 1 << 24).cast(Type.INT)
+    return select(x < 0, -magnitude, magnitude)

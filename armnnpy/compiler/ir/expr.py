@@ -1,0 +1,228 @@
+"""Scalar expressions: what a kernel computes for one element.
+
+They are DAGs compared by identity. Float operations are IEEE float32 and must not be contracted into fused
+multiply-adds, because some quantized layers depend on each rounding. Integer operations wrap.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armnnpy.compiler.ir.view import View
+
+
+class Type(StrEnum):
+    FLOAT = "float32"
+    INT = "int32"
+    LONG = "int64"
+    BOOL = "bool"
+
+    @staticmethod
+    def holding(dtype: np.dtype[Any]) -> "Type":
+        """What an element widens to when it is loaded."""
+        return {"f": Type.FLOAT, "b": Type.BOOL}.get(dtype.kind) or (Type.LONG if dtype.itemsize == 8 else Type.INT)
+
+
+ELEMENT_TYPES = frozenset({"float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool"})
+
+
+class Op(StrEnum):
+    CONST = auto()
+    LOAD = auto()
+    """The element of the View in `value`. An argument, if any, is an INT added to the element's position."""
+    ACCUMULATOR = auto()
+    """The kernel's own result number `value`, such as a sum of products."""
+    CAST = auto()
+    """To the node's type. Floats truncate, and must be in range; BOOL is `!= 0` and converts to 0 or 1."""
+    SELECT = auto()
+    CHECKED = auto()
+    """The argument if it is in `range(value)`. Otherwise 0, and the run must end in an ExecutionError."""
+
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()
+    """Correctly rounded for floats. Integers truncate, and the divisor must not be 0."""
+    MIN = auto()
+    MAX = auto()
+    """MIN and MAX give NaN if their first argument is NaN. A NaN second argument gives either one."""
+    NEG = auto()
+    ABS = auto()
+
+    LESS = auto()
+    LESS_EQUAL = auto()
+    EQUAL = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    SHIFT_LEFT = auto()
+    SHIFT_RIGHT = auto()
+    """Arithmetic. Both shifts need a count below the type's width."""
+    BIT_LENGTH = auto()
+    """Of a value that is not negative."""
+
+    FLOOR = auto()
+    CEIL = auto()
+    TRUNC = auto()
+    ROUND_EVEN = auto()
+    SQRT = auto()
+    EXP = auto()
+    LOG = auto()
+    TANH = auto()
+    ERF = auto()
+    SIN = auto()
+    COS = auto()
+    POW = auto()
+
+    RESCALE = auto()
+    """`fixed_point.rescale` of an INT by the (multiplier, exponent) arrays in `value`."""
+    RESCALE_EXACT = auto()
+    """An INT times the float64 array in `value`, rounded to float64 and then away from zero.
+
+    Results beyond 2^24 need only stay that large. The arrays of both rescales hold one value, or one for
+    each index of the output's last axis. `arithmetic.expand` spells either in simpler operations.
+    """
+
+
+Operand: TypeAlias = "Expr | float"
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    op: Op
+    type: Type
+    args: tuple["Expr", ...] = ()
+    value: Any = None
+
+    def __add__(self, other: Operand) -> "Expr":
+        return self if _is(other, 0) else self.apply(Op.ADD, other)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return self if _is(other, 0) else self.apply(Op.SUB, other)
+
+    def __mul__(self, other: Operand) -> "Expr":
+        return self if _is(other, 1) else self.apply(Op.MUL, other)
+
+    def __truediv__(self, other: Operand) -> "Expr":
+        return self if _is(other, 1) else self.apply(Op.DIV, other)
+
+    def __rsub__(self, other: float) -> "Expr":
+        return self.like(other).apply(Op.SUB, self)
+
+    def __rtruediv__(self, other: float) -> "Expr":
+        return self.like(other).apply(Op.DIV, self)
+
+    def __neg__(self) -> "Expr":
+        return self.apply(Op.NEG)
+
+    def __abs__(self) -> "Expr":
+        return self.apply(Op.ABS)
+
+    def __and__(self, other: Operand) -> "Expr":
+        return self.apply(Op.AND, other)
+
+    def __or__(self, other: Operand) -> "Expr":
+        return self.apply(Op.OR, other)
+
+    def __invert__(self) -> "Expr":
+        return self.apply(Op.XOR, True if self.type is Type.BOOL else -1)
+
+    def __lshift__(self, other: Operand) -> "Expr":
+        return self if _is(other, 0) else self.apply(Op.SHIFT_LEFT, other)
+
+    def __rshift__(self, other: Operand) -> "Expr":
+        return self if _is(other, 0) else self.apply(Op.SHIFT_RIGHT, other)
+
+    def __lt__(self, other: Operand) -> "Expr":
+        return Expr(Op.LESS, Type.BOOL, (self, self.like(other)))
+
+    def __le__(self, other: Operand) -> "Expr":
+        return Expr(Op.LESS_EQUAL, Type.BOOL, (self, self.like(other)))
+
+    def __gt__(self, other: Operand) -> "Expr":
+        return self.like(other) < self
+
+    def __ge__(self, other: Operand) -> "Expr":
+        return self.like(other) <= self
+
+    def equals(self, other: Operand) -> "Expr":
+        return Expr(Op.EQUAL, Type.BOOL, (self, self.like(other)))
+
+    def apply(self, op: Op, *others: Operand) -> "Expr":
+        return Expr(op, self.type, (self, *map(self.like, others)))
+
+    def like(self, other: Operand) -> "Expr":
+        """The operand as an expression of this one's type."""
+        if not isinstance(other, Expr):
+            return const(other, self.type)
+        assert other.type is self.type, f"{other.type} meets {self.type}"
+        return other
+
+    def cast(self, to: Type) -> "Expr":
+        return self if to is self.type else Expr(Op.CAST, to, (self,))
+
+    def clamp(self, low: float, high: float) -> "Expr":
+        bounded = self if low == -np.inf else self.apply(Op.MAX, low)
+        return bounded if high == np.inf else bounded.apply(Op.MIN, high)
+
+
+def const(value: float, kind: Type) -> Expr:
+    with np.errstate(over="ignore"):
+        return Expr(Op.CONST, kind, value=np.dtype(kind.value).type(value).item())
+
+
+def load(view: View, offset: Expr | None = None) -> Expr:
+    kind, data = Type.holding(view.dtype), view.tensor.data
+    if offset is None and data is not None and data.size == 1:
+        return const(data.item(), kind)
+    return Expr(Op.LOAD, kind, () if offset is None else (offset,), view)
+
+
+def lookup(table: Any, index: Expr, shape: tuple[int, ...]) -> Expr:
+    """`table[index]`, in a kernel over this shape."""
+    return load(View(View.constant(table).tensor, shape, (0,) * len(shape)), index)
+
+
+def accumulator(kind: Type, number: int = 0) -> Expr:
+    return Expr(Op.ACCUMULATOR, kind, value=number)
+
+
+def select(condition: Expr, chosen: Expr, otherwise: Operand) -> Expr:
+    return Expr(Op.SELECT, chosen.type, (condition, chosen, chosen.like(otherwise)))
+
+
+def nodes(roots: Iterable[Expr]) -> list[Expr]:
+    """Every node once, each after its arguments."""
+    ordered: dict[Expr, None] = {}
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            ordered[node] = None
+        elif node not in ordered:
+            stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+    return list(ordered)
+
+
+def transform(root: Expr, rule: Callable[[Expr], Expr]) -> Expr:
+    """Rebuilds the expression from its leaves up. The rule sees each node with its arguments already rebuilt."""
+    rebuilt: dict[Expr, Expr] = {}
+    for node in nodes([root]):
+        args = tuple(rebuilt[arg] for arg in node.args)
+        rebuilt[node] = rule(node if args == node.args else replace(node, args=args))
+    return rebuilt[root]
+
+
+def map_views(root: Expr, change: Callable[[View], View]) -> Expr:
+    return transform(root, lambda node: replace(node, value=change(node.value)) if node.op is Op.LOAD else node)
+
+
+def views_in(roots: Iterable[Expr]) -> list[View]:
+    return list(dict.fromkeys(node.value for node in nodes(roots) if node.op is Op.LOAD))
+
+
+def _is(operand: Operand, number: int) -> bool:
+    return not isinstance(operand, Expr) and operand == number

@@ -1,0 +1,217 @@
+"""The kernel families.
+
+Copies, gathers, tables and resizing are all `Map`s; softmax and the norms are `Reduce`s with several stages.
+A kernel never has an empty output, and never reads what it writes.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, Self
+
+from armnnpy.compiler.ir.expr import Expr, Op, Type, map_views, nodes, transform, views_in
+from armnnpy.compiler.ir.view import View, merged_axes
+from armnnpy.layers.common import Window
+from armnnpy.tensor import Array, Shape
+
+
+class Fold(StrEnum):
+    """How values are combined. MAX and MIN propagate NaN. The ARG ones give the first such INT position."""
+
+    SUM = auto()
+    PROD = auto()
+    MAX = auto()
+    MIN = auto()
+    ARG_MAX = auto()
+    ARG_MIN = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Stores `epilogue` at every index of `output`. The epilogue's views have the output's shape.
+
+    An integer epilogue is already within the range of the output's type.
+    """
+
+    output: View
+    epilogue: Expr
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [self.epilogue]
+
+    @property
+    def sources(self) -> list[View]:
+        """Every view that it reads, constants included, each once."""
+        own = [getattr(self, name) for name in self._view_fields() if name != "output"]
+        return list(dict.fromkeys([*own, *views_in(self.expressions)]))
+
+    def with_views(self, change: Callable[[View], View]) -> Self:
+        """The same kernel with each view, the output too, passed through `change`."""
+        views: dict[str, Any] = {name: change(getattr(self, name)) for name in self._view_fields()}
+        return dataclasses.replace(self.with_expressions(lambda root: map_views(root, change)), **views)
+
+    def with_expressions(self, change: Callable[[Expr], Expr]) -> Self:
+        return dataclasses.replace(self, epilogue=change(self.epilogue))
+
+    def uses(self, *ops: Op) -> bool:
+        return any(node.op in ops for node in nodes(self.expressions))
+
+    def _view_fields(self) -> list[str]:
+        return [name for name, value in vars(self).items() if isinstance(value, View)]
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Kernel):
+    """An epilogue and nothing else."""
+
+    @property
+    def copied(self) -> View | None:
+        """The source, if all that the kernel does is move its elements."""
+        plain = self.epilogue.op is Op.LOAD and not self.epilogue.args
+        return self.epilogue.value if plain and self.epilogue.value.dtype == self.output.dtype else None
+
+    def simplified(self) -> "Map":
+        """The same work over the fewest axes, at least one."""
+        runs = merged_axes(self.output.shape, [self.output, *self.sources])
+        shape = [math.prod(self.output.shape[axis] for axis in run) for run in runs] or [1]
+        return self.with_views(lambda view: view.reshape(shape))
+
+
+class Stage(NamedTuple):
+    fold: Fold
+    term: Expr
+
+    @property
+    def type(self) -> Type:
+        return Type.INT if self.fold in (Fold.ARG_MAX, Fold.ARG_MIN) else self.term.type
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Kernel):
+    """Stage `i` folds its term along `axes` into accumulator `i`, which later terms and the epilogue may use.
+
+    The terms' views have `shape`. The output has that shape too, or that with 1 along `axes`. Float sums
+    must stay accurate over any length, and be the same in every run.
+    """
+
+    shape: Shape
+    axes: Shape
+    stages: tuple[Stage, ...]
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [*(stage.term for stage in self.stages), self.epilogue]
+
+    @property
+    def count(self) -> int:
+        """How many terms each accumulator folds: at least one."""
+        return math.prod(self.shape[axis] for axis in self.axes)
+
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether there is an output for each term, as in a softmax."""
+        return self.count > 1 and self.output.shape == self.shape
+
+    def with_expressions(self, change: Callable[[Expr], Expr]) -> Self:
+        stages = tuple(Stage(fold, change(term)) for fold, term in self.stages)
+        return dataclasses.replace(self, epilogue=change(self.epilogue), stages=stages)
+
+    def simplified(self) -> "Reduce":
+        """The same work with neighbouring axes merged, and axes of size 1 dropped. It may leave none."""
+        views = [view.broadcast(self.shape) for view in (self.output, *self.sources)]
+        runs = merged_axes(self.shape, views, [axis in self.axes for axis in range(len(self.shape))])
+
+        def merge(shape: Shape) -> Shape:
+            return tuple(math.prod(shape[axis] for axis in run) for run in runs)
+
+        axes = tuple(index for index, run in enumerate(runs) if run[0] in self.axes)
+        merged = self.with_views(lambda view: view.reshape(merge(view.shape)))
+        return dataclasses.replace(merged, shape=merge(self.shape), axes=axes)
+
+
+@dataclass(frozen=True, eq=False)
+class Sliding(Kernel):
+    """A window over `source`. Source and output are NHWC with adjacent channels; padding contributes nothing."""
+
+    source: View
+    window: Window
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Sliding):
+    """The accumulator is the SUM or MAX of the window."""
+
+    fold: Fold
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Sliding):
+    """The accumulator is `bias + sum((source - source_zero) * (weights - weight_zero))`, as FLOAT or INT.
+
+    A float source has float32 weights and bias. An 8-bit or int16 one has 8-bit weights and an int32 bias.
+    """
+
+    weights: Array
+    bias: Array
+    source_zero: int = 0
+    weight_zero: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise(Weighted):
+    """Each channel has its own filter: the weights are [height, width, channels]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution(Weighted):
+    """The weights are [out, height, width, in / groups]. A fully connected layer is a 1x1 one over [1, 1, rows, in]."""
+
+    @property
+    def groups(self) -> int:
+        return self.source.shape[3] // self.weights.shape[3]
+
+    def split_groups(self) -> Iterator["Convolution"]:
+        """One ungrouped convolution for each group, on slices of the channels."""
+        count, depth = len(self.weights) // self.groups, self.weights.shape[3]
+        for group in range(self.groups):
+            channels = slice(group * count, (group + 1) * count)
+            yield dataclasses.replace(
+                self,
+                output=self.output.slice(3, channels.start, count),
+                epilogue=slice_channels(self.epilogue, channels),
+                source=self.source.slice(3, group * depth, depth),
+                weights=self.weights[channels],
+                bias=self.bias[channels],
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Kernel):
+    """The accumulator is `sum((left - left_zero) * (right - right_zero))`, with neither side known in advance.
+
+    `left` is [..., rows, depth], `right` is [..., depth, columns] and the output [..., rows, columns].
+    """
+
+    left: View
+    right: View
+    left_zero: int = 0
+    right_zero: int = 0
+
+
+def slice_channels(epilogue: Expr, channels: slice) -> Expr:
+    """The epilogue of a kernel whose output is cut down to these indices of its last axis."""
+
+    def cut(array: Array) -> Array:
+        return array[channels] if array.size > 1 else array
+
+    def rule(node: Expr) -> Expr:
+        if node.op is Op.LOAD:
+            return dataclasses.replace(node, value=node.value.slice(-1, channels.start, channels.stop - channels.start))
+        if node.op is Op.RESCALE:
+            return dataclasses.replace(node, value=tuple(map(cut, node.value)))
+        return dataclasses.replace(node, value=cut(node.value)) if node.op is Op.RESCALE_EXACT else node
+
+    return transform(epilogue, rule)

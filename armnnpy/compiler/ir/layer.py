@@ -1,0 +1,42 @@
+"""A layer as the kernels that compute it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from armnnpy.compiler.ir.expr import Op
+from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.network import Layer, Tensor, Variable
+
+
+class DeclinedError(Exception):
+    """Raised while lowering, with the reason why the layer cannot be expressed."""
+
+
+@dataclass(eq=False)
+class StateTensor(Tensor):
+    """The memory of a variable, which lasts from run to run: `LoadContext.state[variable]`."""
+
+    variable: Variable | None = None
+
+
+@dataclass(eq=False)
+class LoweredLayer(Layer):
+    """A layer, and any that it absorbed, as kernels to run in order. Its tensors are those that outlive it."""
+
+    kernels: list[Kernel] = field(default_factory=list, repr=False)
+
+    @property
+    def targets(self) -> list[Tensor]:
+        """The tensors that it writes, temporaries and state included."""
+        return list(dict.fromkeys(kernel.output.tensor for kernel in self.kernels))
+
+    @property
+    def checks_indices(self) -> bool:
+        return any(kernel.uses(Op.CHECKED) for kernel in self.kernels)
+
+
+def tensors_read(kernels: Sequence[Kernel]) -> list[Tensor]:
+    """The tensors, constants aside, that these kernels read but do not write."""
+    written = {kernel.output.tensor for kernel in kernels}
+    read = dict.fromkeys(view.tensor for kernel in kernels for view in kernel.sources)
+    return [tensor for tensor in read if tensor not in written and not tensor.is_constant]

@@ -1,0 +1,90 @@
+"""Activations and other functions of one tensor."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from armnnpy.compiler.ir.arithmetic import bounded, requantized, rescale_by, stored
+from armnnpy.compiler.ir.expr import Expr, Op, Type, load, select
+from armnnpy.compiler.ir.kernels import Kernel, Map
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.lowering.common import spread, tabulated
+from armnnpy.compiler.lowering.lower import lowers, need
+from armnnpy.layers import (
+    ActivationDescriptor,
+    ActivationFunction,
+    ElementwiseUnaryDescriptor,
+    PreluDescriptor,
+    UnaryOperation,
+)
+from armnnpy.network import Tensor
+
+_ACTIVATIONS: dict[ActivationFunction, Callable[[Expr, float, float], Expr]] = {
+    ActivationFunction.SIGMOID: lambda x, a, b: 1 / ((-x).apply(Op.EXP) + 1),
+    ActivationFunction.TANH: lambda x, a, b: (x * b).apply(Op.TANH) * a,
+    ActivationFunction.LINEAR: lambda x, a, b: x * a + b,
+    ActivationFunction.SOFT_RELU: lambda x, a, b: x.apply(Op.MAX, 0) + ((-abs(x)).apply(Op.EXP) + 1).apply(Op.LOG),
+    ActivationFunction.LEAKY_RELU: lambda x, a, b: select(x > 0, x, x * a),
+    ActivationFunction.ELU: lambda x, a, b: select(x < 0, _expm1(x) * a, x),
+    ActivationFunction.HARD_SWISH: lambda x, a, b: x * (x + 3).clamp(0, 6) * (1 / 6),
+    ActivationFunction.GELU: lambda x, a, b: x * 0.5 * ((x * math.sqrt(0.5)).apply(Op.ERF) + 1),
+    ActivationFunction.GELU_TANH: lambda x, a, b: (
+        x / ((x * (x * x * 0.044715 + 1) * -math.sqrt(8 / math.pi)).apply(Op.EXP) + 1)
+    ),
+}
+
+_UNARY: dict[UnaryOperation, Op | Callable[[Expr], Expr]] = {
+    UnaryOperation.ABS: Op.ABS,
+    UnaryOperation.NEG: Op.NEG,
+    UnaryOperation.SIGN: lambda x: select(x > 0, x.like(1), select(x < 0, x.like(-1), x)),
+    UnaryOperation.SQUARE: lambda x: x * x,
+    UnaryOperation.SQRT: Op.SQRT,
+    UnaryOperation.RSQRT: lambda x: 1 / x.apply(Op.SQRT),
+    UnaryOperation.EXP: Op.EXP,
+    UnaryOperation.LOG: Op.LOG,
+    UnaryOperation.SIN: Op.SIN,
+    UnaryOperation.COS: Op.COS,
+    UnaryOperation.FLOOR: Op.FLOOR,
+    UnaryOperation.CEIL: Op.CEIL,
+    UnaryOperation.ROUND: Op.ROUND_EVEN,
+    UnaryOperation.LOGICAL_NOT: lambda x: ~x,
+}
+
+
+@lowers(ActivationDescriptor)
+def activation(descriptor: ActivationDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
+    value, bounds = load(View.of(x)), descriptor.clamp
+    if bounds is not None:
+        if x.info.is_quantized:
+            value = requantized(value, x.info, output.info, x.info.scale / output.info.scale)
+        yield Map(View.of(output), bounded(value, output.info, bounds))
+    elif value.type is Type.FLOAT:
+        yield Map(View.of(output), _ACTIVATIONS[descriptor.function](value, *descriptor.coefficients))
+    else:
+        yield tabulated(descriptor, output, x)
+
+
+@lowers(ElementwiseUnaryDescriptor)
+def unary(descriptor: ElementwiseUnaryDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
+    if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
+        yield tabulated(descriptor, output, x)
+        return
+    need(descriptor.operation in _UNARY, f"it has no {descriptor.operation} kernel")
+    value, function = load(View.of(x)), _UNARY[descriptor.operation]
+    yield Map(View.of(output), value.apply(function) if isinstance(function, Op) else function(value))
+
+
+@lowers(PreluDescriptor)
+def prelu(descriptor: PreluDescriptor, output: Tensor, x: Tensor, alpha: Tensor) -> Iterator[Kernel]:
+    value, slope = (spread(tensor, output) - tensor.info.zero_point for tensor in (x, alpha))
+    if value.type is Type.FLOAT:
+        yield Map(View.of(output), select(value < 0, value * slope, value))
+        return
+    below = rescale_by(value * slope, x.info.scale * alpha.info.scale / output.info.scale)
+    above = rescale_by(value, x.info.scale / output.info.scale)
+    yield Map(View.of(output), stored(select(value < 0, below, above), output.info))
+
+
+def _expm1(x: Expr) -> Expr:
+    """For negative `x`. Near zero, subtracting 1 from the exponential would leave few digits."""
+    series = x * (x * (x * (x * (1 / 24) + 1 / 6) + 0.5) + 1)
+    return select(x < -0.06, x.apply(Op.EXP) - 1, series)

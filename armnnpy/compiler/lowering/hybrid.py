@@ -1,0 +1,56 @@
+"""Float inputs that meet 8-bit weights are quantized in each run, by their own range."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+from armnnpy.compiler.ir.arithmetic import round_away
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, select
+from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Reduce, Stage
+from armnnpy.compiler.ir.view import View
+from armnnpy.tensor import Shape
+
+
+class DynamicallyQuantized(NamedTuple):
+    """`real = scale * (steps - zero)`. Scale and zero have size 1 along the axes that share them."""
+
+    steps: View
+    scale: View
+    zero: View | None
+
+
+def quantize_by_range(
+    source: View, axes: Shape, asymmetric: bool, centred: bool = False
+) -> Generator[Kernel, None, DynamicallyQuantized]:
+    """`centred` steps have their zero point taken off, as a padded window needs, and so may be int16."""
+    x, shape = load(source), source.shape
+    each = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    scale, total = View.temporary(each, "float32"), accumulator(Type.FLOAT)
+    bound = View.temporary(each, "float32")
+    steps = View.temporary(shape, "int16" if asymmetric and centred else "int8")
+    if not asymmetric:
+        yield Reduce(bound, select(total.equals(0), total.like(127), total), shape, axes, (Stage(Fold.MAX, abs(x)),))
+        yield Map(scale, load(bound) / 127)
+        yield Map(steps, _whole(x * (127 / load(bound.broadcast(shape))), -127))
+        return DynamicallyQuantized(steps, scale, None)
+    zero = View.temporary(each, "int32")
+    yield Reduce(bound, total.apply(Op.MIN, 0), shape, axes, (Stage(Fold.MIN, x),))
+    yield Reduce(scale, _step(load(bound), total.apply(Op.MAX, 0)), shape, axes, (Stage(Fold.MAX, x),))
+    yield Map(zero, _whole(-128 - load(bound) / load(scale), -128))
+    offset = load(zero.broadcast(shape))
+    stored = _whole(offset.cast(Type.FLOAT) + x * (1 / load(scale.broadcast(shape))), -128)
+    yield Map(steps, stored - offset if centred else stored)
+    return DynamicallyQuantized(steps, scale, None if centred else zero)
+
+
+def _whole(x: Expr, lowest: int) -> Expr:
+    """Rounded into 8 bits. A NaN's scale is NaN too, so any step will do for it."""
+    return round_away(select(x > lowest, x, lowest).apply(Op.MIN, 127)).cast(Type.INT)
+
+
+def _step(low: Expr, high: Expr) -> Expr:
+    """`(high - low) / 255`, rounded once as from float64: the quotient is corrected by what both roundings lost."""
+    larger, smaller = high.apply(Op.MAX, -low), high.apply(Op.MIN, -low)
+    span = high - low
+    quotient = span / 255
+    lost = (span - quotient * 256) + quotient + (smaller - (span - larger))
+    return select(span.equals(0), span.like(1), quotient + lost / 255)

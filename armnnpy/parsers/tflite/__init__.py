@@ -1,0 +1,1 @@
+"""Reads .tflite files. Nothing else in the package knows flatbuffers."""

@@ -1,0 +1,1 @@
+"""Quantized arithmetic as LiteRT's reference kernels define it: multipliers, fixed point and tables."""

@@ -1,0 +1,143 @@
+"""Pictures as a model's input."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from armnnpy.errors import ArmnnWarning, InvalidArgumentError
+from armnnpy.runtime.bindings import Binding
+from armnnpy.tensor import Array
+from armnnpy.tools.files.fitting import quantize
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+
+
+class Resize(StrEnum):
+    """What happens to a picture whose proportions are not the input's."""
+
+    STRETCH = "stretch"
+    CROP = "crop"
+    PAD = "pad"
+
+
+class ImageLayout(NamedTuple):
+    height: int
+    width: int
+    channels: int
+    channels_first: bool
+
+    @staticmethod
+    def of(binding: Binding, picture: Image.Image) -> "ImageLayout":
+        """Where the model leaves a side open, it is the picture's own."""
+        sizes = list(enumerate(binding.shape))
+        while len(sizes) > 3 and sizes[0][1] == 1:
+            del sizes[0]
+        if len(sizes) == 3 and sizes[0][0] == 0 and sizes[0][1] == 1:
+            del sizes[0]  # a batch of one grey picture
+        sizes += [(-1, 1)] * (len(sizes) == 2)
+        if len(sizes) != 3 or not (sizes[2][1] in _MODES or sizes[0][1] in _MODES) or 0 in binding.shape:
+            raise _not_a_picture(binding)
+        # Sides that are open have size 1 until a run, so they must not be taken for grey channels.
+        first = sizes[2][1] not in _MODES or (sizes[2][0] in binding.dynamic_axes and sizes[0][1] in _MODES)
+        *sides, (_, channels) = (*sizes[1:], sizes[0]) if first else sizes
+        height, width = (
+            own if axis in binding.dynamic_axes and size == 1 else size
+            for (axis, size), own in zip(sides, (picture.height, picture.width))
+        )
+        if min(height, width) == 1 and (width, height) != picture.size:  # a waveform or a vector of features
+            raise _not_a_picture(binding)
+        return ImageLayout(height, width, channels, first)
+
+
+@dataclass(frozen=True)
+class Photo:
+    """An upright picture, and the part of it that the model saw, as (left, top, right, bottom) in its pixels."""
+
+    picture: Image.Image
+    layout: ImageLayout
+    seen: tuple[float, float, float, float]
+
+
+def open_image(data: bytes, name: object) -> Image.Image | None:
+    """The upright picture, in mode L, RGB or RGBA. None if the data is in no picture format."""
+    Image.init()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow warns of large pictures and odd EXIF tags, then reads them
+            picture = Image.open(io.BytesIO(data), formats=[kind for kind in _FORMATS if kind in Image.OPEN])
+            return _eight_bit(ImageOps.exif_transpose(picture) or picture)
+    except Image.UnidentifiedImageError:
+        return None
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise InvalidArgumentError(f"The picture {name} cannot be read: {error}. Save it again.") from None
+
+
+def image_tensor(
+    picture: Image.Image, binding: Binding, resize: Resize, mean: Sequence[float], std: Sequence[float]
+) -> tuple[Array, Photo]:
+    layout = ImageLayout.of(binding, picture)
+    if picture.mode == "RGBA" and layout.channels != 4:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    resized, seen = _resized(picture.convert(_MODES[layout.channels]), layout, resize)
+    values = _scaled(np.atleast_3d(np.asarray(resized, np.float32)), binding, mean, std)
+    values = values.transpose(2, 0, 1) if layout.channels_first else values
+    if layout.channels == 1 and len(binding.shape) < 4 and not binding.takes_shape(values.shape):
+        values = values.reshape(layout.height, layout.width)
+    shape = (1,) * (len(binding.shape) - values.ndim) + values.shape
+    return np.ascontiguousarray(values.reshape(shape)), Photo(picture.convert("RGB"), layout, seen)
+
+
+def _not_a_picture(binding: Binding) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"Input {binding.name!r} is {binding.info}, which is not one picture in NHWC or NCHW order. "
+        "Give it a tensor file or a recording instead."
+    )
+
+
+def _eight_bit(picture: Image.Image) -> Image.Image:
+    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
+        return Image.fromarray(np.round(np.asarray(picture).clip(0, 65535) / 257).astype(np.uint8))
+    if picture.mode == "F":
+        raise ValueError("its pixels are floats, whose range is unknown")
+    if picture.has_transparency_data:
+        return picture.convert("RGBA")
+    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+
+
+def _resized(
+    picture: Image.Image, layout: ImageLayout, resize: Resize
+) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    size, method = (layout.width, layout.height), Image.Resampling.BILINEAR
+    if resize is Resize.STRETCH:
+        return picture.resize(size, method), (0, 0, *picture.size)
+    ratio = (min if resize is Resize.CROP else max)(picture.width / layout.width, picture.height / layout.height)
+    left, top = (picture.width - ratio * layout.width) / 2, (picture.height - ratio * layout.height) / 2
+    seen = left, top, picture.width - left, picture.height - top
+    if resize is Resize.CROP:
+        return ImageOps.fit(picture, size, method), seen
+    inner = picture.resize((max(round(picture.width / ratio), 1), max(round(picture.height / ratio), 1)), method)
+    padded = Image.new(picture.mode, size)
+    padded.paste(inner, ((layout.width - inner.width) // 2, (layout.height - inner.height) // 2))
+    return padded, seen
+
+
+def _scaled(pixels: Array, binding: Binding, mean: Sequence[float], std: Sequence[float]) -> Array:
+    channels, dtype = pixels.shape[2], binding.dtype
+    if not mean and not std:
+        if dtype.kind in "iu" and (dtype.itemsize == 1 or binding.quantization is None):
+            # An 8-bit input is calibrated to span the pixels' range, whatever real values those stand for.
+            return (pixels - 128 if dtype == "int8" else pixels).astype(dtype)
+        lowest, mean, std = (0, [0], [255]) if channels == 1 else (-1, [127.5], [127.5])
+        message = f"The model does not say how to scale pixels, so they run from {lowest} to 1."
+        warnings.warn(f"{message} Choose with --mean and --std.", ArmnnWarning, stacklevel=4)
+    mean, std = mean or [0], std or [1]
+    if not {len(mean), len(std)} <= {1, channels} or 0 in std or not np.isfinite([*mean, *std]).all():
+        raise InvalidArgumentError(f"mean and std each need 1 or {channels} finite values, and no std may be 0.")
+    return quantize((pixels - np.array(mean, np.float32)) / np.array(std, np.float32), binding)
