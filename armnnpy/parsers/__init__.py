@@ -9,12 +9,9 @@ from armnnpy.utils import forks
 @forks.loading()
 def parse(source: ModelSource, limits: Limits | None = None) -> Network:
     """Reads a path or the bytes of a .tflite file. Constants are views of the file's bytes, not copies."""
-    from armnnpy.parsers.tflite.reader import read_model  # the schema is slow to import
+    from armnnpy.parsers.tflite.parser import read_model  # the schema is slow to import
 
-    file = open_source(source)
-    network = read_model(file, limits or Limits())
-    network.file = file
-    return network
+    return read_model(open_source(source), limits or Limits())
 
 
 __all__ = ["ModelSource", "parse"]

@@ -6,7 +6,6 @@ import weakref
 from typing import NamedTuple, TypeAlias
 
 from armnnpy.errors import InvalidArgumentError, ParseError
-from armnnpy.metadata import Metadata
 from armnnpy.parsers.formats import HEAD_BYTES, require_tflite
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -41,17 +40,14 @@ class ModelFile(NamedTuple):
     data: bytes | mmap.mmap
     store: MappedFile | None = None
 
+    def check(self) -> None:
+        """Raises a ParseError if a mapped file has changed since it was opened."""
+        if self.store is not None:
+            self.store.check()
+
     def content(self) -> bytes:
-        if self.store is not None:
-            self.store.check()
+        self.check()
         return bytes(self.data)
-
-    def metadata(self, inputs: int, outputs: int) -> Metadata:
-        from armnnpy.parsers.tflite.metadata import read_metadata
-
-        if self.store is not None:
-            self.store.check()
-        return read_metadata(self, inputs, outputs)
 
 
 def open_source(source: ModelSource) -> ModelFile:

@@ -12,7 +12,7 @@ import atheris
 with atheris.instrument_imports(include=["armnnpy"]):
     import armnnpy
     import armnnpy.backends.ref
-    import armnnpy.parsers.tflite.reader
+    import armnnpy.parsers.tflite.parser
 
 from stress.mutations import LIMITS
 

@@ -17,7 +17,7 @@ from armnnpy.network import Network
 from armnnpy.options import Limits, Options
 from armnnpy.parsers.source import open_source
 from armnnpy.parsers.tflite.catalog import Catalog, StoredTensor
-from armnnpy.parsers.tflite.reader import read_model
+from armnnpy.parsers.tflite.parser import read_model
 from armnnpy.runtime import Model
 from armnnpy.tensor import Array, Shape
 
@@ -73,10 +73,8 @@ class Interpreter:
             except UnsupportedError as error:  # as in LiteRT, the details can be read, and allocating fails
                 self._network = error
         self._main = self._catalog.subgraphs[0]
-        if isinstance(self._network, Network):
-            self._network.file = file
-            if experimental_preserve_all_tensors:
-                expose_inner_tensors(self._network, self._main.tensors)
+        if isinstance(self._network, Network) and experimental_preserve_all_tensors:
+            expose_inner_tensors(self._network, self._main.tensors)
         self._session: Session | None = None
         self._shapes: dict[tuple[int, int], Shape] = {}
         """By subgraph and index, where a tensor's shape may no longer be the file's."""

@@ -10,6 +10,7 @@ import tflite
 from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.packing import compressed_level
+from armnnpy.parsers.tflite.parser import resolve_operator
 from armnnpy.parsers.tflite.reader import ModelReader, reading
 from armnnpy.parsers.tflite.tensors import element_type, read_tensor, tables, text, vector
 from armnnpy.tensor import Array, Shape
@@ -55,7 +56,7 @@ class Catalog:
 
     def __init__(self, file: ModelFile) -> None:
         with reading(file):
-            self._reader = ModelReader(file, Limits())
+            self._reader = ModelReader(file, Limits(), resolve_operator)
             model = self._reader.table
             self.subgraphs = [self._subgraph(table) for table in tables(model, "Subgraphs")]
             self.signatures = {text(each.SignatureKey()): _signature(each) for each in tables(model, "SignatureDefs")}

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tflite import ActivationFunctionType, BuiltinOptions, BuiltinOptions2
 
@@ -12,11 +12,9 @@ from armnnpy.errors import ParseError
 from armnnpy.layers import Clamp, Padding
 from armnnpy.network import Layer, Tensor
 from armnnpy.parsers.tflite.flex import read_map
+from armnnpy.parsers.tflite.reader import SubgraphReader
 from armnnpy.parsers.tflite.tensors import vector
 from armnnpy.tensor import Shape, TensorInfo
-
-if TYPE_CHECKING:
-    from armnnpy.parsers.tflite.reader import SubgraphReader
 
 # A table with no fields, so that absent options read as the schema's defaults.
 _EMPTY_TABLE, _EMPTY_TABLE_POSITION = bytes([4, 0, 4, 0, 4, 0, 0, 0]), 4
@@ -30,7 +28,7 @@ _CLAMPS = {
 
 
 class Operator:
-    def __init__(self, subgraph: "SubgraphReader", table: Any, position: int) -> None:
+    def __init__(self, subgraph: SubgraphReader, table: Any, position: int) -> None:
         self.subgraph, self.table, self.position = subgraph, table, position
         self.inputs = [None if index == -1 else subgraph.tensor(index) for index in vector(table, "Inputs")]
         self.outputs = [subgraph.tensor(index) for index in vector(table, "Outputs")]

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -10,17 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import tflite
 
-import armnnpy.parsers.tflite.operators  # noqa: F401  (fills ENTRIES)
-from armnnpy.custom import REGISTERED, CustomDescriptor, CustomOperator
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, ParseError, out_of_memory
 from armnnpy.layers import AssignVariableDescriptor, ReadVariableDescriptor
-from armnnpy.layers.control import of_unknown_shape
 from armnnpy.network import Layer, Network, Signature, Tensor, Variable
 from armnnpy.options import Limits
 from armnnpy.parsers.formats import HEAD_BYTES, require_tflite
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.blockwise import blocks_of, dequantize_blocks
-from armnnpy.parsers.tflite.operator import ENTRIES, Operator
 from armnnpy.parsers.tflite.tensors import read_tensor, tables, text, vector
 from armnnpy.parsers.tflite.unsupported import unsupported_operators
 from armnnpy.parsers.tflite.variables import Variables
@@ -38,16 +33,19 @@ _DAMAGE = (struct.error, IndexError, TypeError, ValueError, OverflowError)
 Handles: TypeAlias = tuple[tuple[int, tuple[str, ...]], ...]
 """The positions in a list of tensors that refer to variables, each with its variable's key."""
 
+OperatorReader: TypeAlias = Callable[["SubgraphReader", Any, int], None]
+"""Adds an operator's layers to a subgraph, given the operator's table and its position."""
 
-class Code(NamedTuple):
+Resolver: TypeAlias = Callable[[str, bool], OperatorReader | None]
+"""Finds the reader for an operator, given its name and whether it is custom."""
+
+
+class OperatorCode(NamedTuple):
+    """An entry of the file's list of operator kinds. `read` is None if armnnpy lacks the operator."""
+
     name: str
     is_custom: bool
-    read: Callable[[Operator], None] | None
-
-
-def read_model(file: ModelFile, limits: Limits) -> Network:
-    with reading(file):
-        return ModelReader(file, limits).read()
+    read: OperatorReader | None
 
 
 @contextlib.contextmanager
@@ -67,13 +65,13 @@ def reading(file: ModelFile) -> Iterator[None]:
 
 
 class ModelReader:
-    def __init__(self, file: ModelFile, limits: Limits) -> None:
+    def __init__(self, file: ModelFile, limits: Limits, resolve: Resolver) -> None:
         self.file, self.limits = file, limits
         self.table = tflite.Model.GetRootAs(file.data, 0)
         self._items_left = _SPARE_ITEMS + _ITEMS_PER_BYTE * len(file.data)
-        self.codes = list[Code]()
+        self.codes = list[OperatorCode]()
         for index in range(self.table.OperatorCodesLength()):
-            self.codes.append(_operator_code(self.table.OperatorCodes(index)))
+            self.codes.append(_operator_code(self.table.OperatorCodes(index), resolve))
             self.count_items(len(self.codes[-1].name))
         self.variables, self.initializers = Variables(), list[Network]()
         self._subgraphs: dict[tuple[int, Handles], SubgraphReader] = {}
@@ -176,7 +174,7 @@ class SubgraphReader:
             name, _, read = self.model.codes[table.OpcodeIndex()]
             assert read is not None
             try:
-                read(Operator(self, table, position))
+                read(self, table, position)
             except (ParseError, InvalidArgumentError, LayerValidationError) as error:
                 raise ParseError(f"in operator {position} ({name}) of subgraph {self.index}, {error}") from None
             self.model.count_layers(max(len(self.network.layers) - before, 1))
@@ -263,21 +261,11 @@ class SubgraphReader:
         return tensor
 
 
-def _operator_code(table: Any) -> Code:
+def _operator_code(table: Any, resolve: Resolver) -> OperatorCode:
     # The schema's own accessor ignores the wide field for small codes, which some exporters store only there.
     offset = table._tab.Offset(_WIDE_CODE_FIELD)
     wide = struct.unpack_from("<i", table._tab.Bytes, table._tab.Pos + offset)[0] if offset else 0
     code = max(wide, table.DeprecatedBuiltinCode())
     is_custom = code == tflite.BuiltinOperator.CUSTOM
     name = text(table.CustomCode()) if is_custom else _BUILTIN_NAMES.get(code, f"#{code}")
-    if is_custom and name in REGISTERED:
-        return Code(name, True, functools.partial(_read_custom, REGISTERED[name]))
-    return Code(name, is_custom, ENTRIES[name].read if name in ENTRIES else None)
-
-
-def _read_custom(operator: CustomOperator, op: Operator) -> None:
-    try:
-        options: object = op.custom_options()
-    except ParseError:
-        options = op.custom_bytes()
-    op.emit(CustomDescriptor(operator, options, tuple(of_unknown_shape(tensor.info) for tensor in op.outputs)))
+    return OperatorCode(name, is_custom, resolve(name, is_custom))

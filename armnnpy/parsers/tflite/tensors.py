@@ -1,6 +1,6 @@
 """A file's tensors: types, quantization and constant data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from flatbuffers.number_types import Uint32Flags
@@ -8,12 +8,10 @@ from tflite import TensorType
 
 from armnnpy.errors import ParseError, UnsupportedError
 from armnnpy.network import Tensor
+from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.packing import densify, unpack_bits
 from armnnpy.tensor import Array, Quantization, TensorInfo
-
-if TYPE_CHECKING:
-    from armnnpy.parsers.tflite.reader import ModelReader
 
 DTYPES = {
     getattr(TensorType, name.upper()): np.dtype(name)
@@ -36,6 +34,18 @@ _PACKED: dict[int, tuple[np.dtype[Any], int]] = {
 _TYPE_NAMES = {code: name.lower() for name, code in vars(TensorType).items() if name.isupper()}
 
 
+class OpenModel(Protocol):
+    """What reading a tensor needs from the `ModelReader`: the file, its root table, and the limits' counters."""
+
+    file: ModelFile
+    table: Any
+    limits: Limits
+
+    def count_items(self, count: int) -> None: ...
+
+    def spend(self, size: int) -> None: ...
+
+
 def vector(table: Any, field: str) -> list[Any]:
     """A vector of numbers, which the schema's reader gives as 0 when it is absent."""
     values = getattr(table, f"{field}AsNumpy")()
@@ -56,7 +66,7 @@ def element_type(kind: int) -> np.dtype[Any] | None:
     return _PACKED[kind][0] if kind in _PACKED else DTYPES.get(kind)
 
 
-def read_tensor(model: "ModelReader", table: Any, index: int) -> Tensor:
+def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
     """Constants are views of the file's bytes, unless they are stored packed."""
     name, kind, shape = text(table.Name()), table.Type(), vector(table, "Shape")
     if kind == TensorType.RESOURCE:  # which variable it stands for is worked out while parsing

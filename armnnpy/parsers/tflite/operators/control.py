@@ -1,7 +1,6 @@
 """Operators that use variables or other subgraphs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import tflite
@@ -18,11 +17,9 @@ from armnnpy.layers import (
 from armnnpy.layers.control import copy_layers
 from armnnpy.network import Network, Tensor, Variable
 from armnnpy.parsers.tflite.operator import Operator, operator
+from armnnpy.parsers.tflite.reader import SubgraphReader
 from armnnpy.parsers.tflite.tensors import text
 from armnnpy.tensor import TensorInfo
-
-if TYPE_CHECKING:
-    from armnnpy.parsers.tflite.reader import SubgraphReader
 
 # Examples for the operator table.
 _VARIABLE, _NEVER, _SAME = Variable("example", TensorInfo((4,))), Network(), Network()
@@ -125,7 +122,7 @@ def _types(tensors: Sequence[Tensor]) -> list[str]:
     return [tensor.dtype.name for tensor in tensors]
 
 
-def _called(op: Operator, index: int, operands: Sequence[Tensor | None]) -> "SubgraphReader":
+def _called(op: Operator, index: int, operands: Sequence[Tensor | None]) -> SubgraphReader:
     return op.subgraph.model.subgraph(index, op.subgraph.handles_of(operands))
 
 
