@@ -4,7 +4,7 @@ The public surface is `__all__` here, `armnnpy.backends`, `armnnpy.tools` and `a
 Other modules may change.
 """
 
-from armnnpy import layers as _layers
+from armnnpy import layers
 from armnnpy.api import load
 from armnnpy.backends import Support
 from armnnpy.backends.support import BackendInfo, backend_info, is_layer_supported, list_backends
@@ -30,8 +30,7 @@ from armnnpy.parsers import parse
 from armnnpy.profiling import LayerTime, Measurement, Profile, Profiler
 from armnnpy.runtime import Binding, Model, Runtime
 from armnnpy.tensor import Quantization, TensorInfo
-
-__version__ = "0.1.0"
+from armnnpy.utils.version import __version__
 
 __all__ = [
     "ArmnnError",
@@ -73,4 +72,4 @@ __all__ = [
     "parse",
     "register_operator",
 ]
-__all__ += vars(_layers)["__all__"]
+__all__ += layers.__all__

@@ -7,16 +7,12 @@ import inspect
 import typing
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, unknown_name
 from armnnpy.tensor import Array, TensorInfo
-
-if TYPE_CHECKING:
-    from armnnpy.network import Network
-
 
 T = TypeVar("T")
 
@@ -67,8 +63,8 @@ class Descriptor:
         return type(self).__name__.removesuffix("Descriptor")
 
     @property
-    def subnetworks(self) -> Sequence["Network"]:
-        """The networks that this layer runs."""
+    def subnetworks(self) -> Sequence[Any]:
+        """The `Network` objects that this layer runs, such as a loop's condition and body."""
         return ()
 
     def infer(self, *args: Any, **kwargs: Any) -> TensorInfo | Sequence[TensorInfo]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends import Capability, Option, Support, registry
+from armnnpy.backends import registry
+from armnnpy.backends.contract import Capability, Option, Support
 from armnnpy.descriptor import Descriptor, infer_outputs
 from armnnpy.errors import BackendUnavailableError, InvalidArgumentError, LayerValidationError
 from armnnpy.layers.shapes import resolve

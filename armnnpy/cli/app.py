@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-import armnnpy
 from armnnpy.cli.bench import bench
 from armnnpy.cli.compare import compare
 from armnnpy.cli.compile import compile_model
@@ -12,6 +11,7 @@ from armnnpy.cli.inspect import inspect
 from armnnpy.cli.report import report
 from armnnpy.cli.run import run
 from armnnpy.cli.support import backends, operators
+from armnnpy.utils.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -32,7 +32,7 @@ app.command(short_help="List the operators that each backend runs.")(operators)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"armnnpy {armnnpy.__version__}")
+        print(f"armnnpy {__version__}")
         raise typer.Exit
 
 

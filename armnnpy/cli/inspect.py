@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
-import armnnpy
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, print_table, say
+from armnnpy.runtime import Binding
 from armnnpy.utils.files import write_text
 from armnnpy.utils.text import size
 
@@ -49,7 +49,7 @@ def inspect(
     say(f"Memory: {size(found.weight_bytes)} of weights, {size(found.activation_bytes)} of activations")
 
 
-def _binding_row(role: str, name: str, binding: armnnpy.Binding) -> list[object]:
+def _binding_row(role: str, name: str, binding: Binding) -> list[object]:
     sizes = [f"{n} or any" if axis in binding.dynamic_axes else str(n) for axis, n in enumerate(binding.shape)]
     return [role, name, f"{binding.dtype}[{','.join(sizes)}]", binding.quantization or ""]
 

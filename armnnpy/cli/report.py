@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import armnnpy
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, print_table, say
+from armnnpy.profiling import Profile
 from armnnpy.profiling.table import layer_table, summary
 from armnnpy.utils.files import write_text
 
@@ -20,7 +20,7 @@ def report(
 ) -> None:
     """Show a saved profile: each layer's time, share, backend, GFLOP/s and GB/s."""
     shared.check_targets([html, trace], [profile])
-    found = armnnpy.Profile.load(profile)
+    found = Profile.load(profile)
     if html:
         write_text(html, found.as_html(profile.stem))
     if trace:

@@ -12,10 +12,11 @@ import numpy as np
 from rich.progress import track
 from typer import Argument, Exit, Option
 
-import armnnpy
 from armnnpy import tools
+from armnnpy.api import load
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import complain, console, print_result, say
+from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.tensor import Array, TensorInfo
 from armnnpy.tools.files.images import Resize
 from armnnpy.tools.files.results import unique, write_npz
@@ -79,14 +80,12 @@ def run(
     settings = shared.load_options(fast_math, input_shape, option)
     shared.check_targets([output, profile], [model, labels, *(inputs or ())])
     if pictures and pictures.exists() and not pictures.is_dir():
-        raise armnnpy.InvalidArgumentError(f"Cannot save pictures in {pictures}: it is a file. Name a folder.")
-    with armnnpy.load(
-        model, shared.backend_list(compute), threads=threads, profile=bool(profile), **settings
-    ) as loaded:
+        raise InvalidArgumentError(f"Cannot save pictures in {pictures}: it is a file. Name a folder.")
+    with load(model, shared.backend_list(compute), threads=threads, profile=bool(profile), **settings) as loaded:
         groups = group_files(inputs or (), len(loaded.inputs))
         files = [file for group in groups for file in group]
         if loaded.inputs and not files:
-            warnings.warn("No input was given, so the values are random.", armnnpy.ArmnnWarning, stacklevel=1)
+            warnings.warn("No input was given, so the values are random.", ArmnnWarning, stacklevel=1)
         predictions: Iterable[tools.Prediction] = tools.run(
             loaded,
             files,
@@ -155,7 +154,7 @@ class _Printer:
         picture = prediction.picture()
         if picture is None:
             message = "No picture is saved: that needs a picture as input, and detections or a mask as output."
-            warnings.warn(message, armnnpy.ArmnnWarning, stacklevel=1)
+            warnings.warn(message, ArmnnWarning, stacklevel=1)
             return
         name = unique("_".join(self._name(prediction).with_suffix("").parts), self._picture_names)
         folder.mkdir(parents=True, exist_ok=True)

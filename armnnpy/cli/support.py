@@ -4,11 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import armnnpy
 from armnnpy import tools
 from armnnpy.backends.registry import backend_ids
+from armnnpy.backends.support import BackendInfo, backend_info
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_json, print_table, say
+from armnnpy.options import Options
 
 
 def backends(
@@ -17,8 +18,8 @@ def backends(
     as_json: shared.AsJson = False,
 ) -> None:
     """List each backend's devices, capabilities and options, and how to get an absent one."""
-    options = armnnpy.Options(backend_options=shared.backend_options(option))
-    infos = [armnnpy.backend_info(name, options) for name in shared.backend_list(names) or backend_ids()]
+    options = Options(backend_options=shared.backend_options(option))
+    infos = [backend_info(name, options) for name in shared.backend_list(names) or backend_ids()]
     if as_json:
         print_json({info.id: info for info in infos})
         return
@@ -45,7 +46,7 @@ def operators(
         print_table(["operator", *table.backends], table.rows())
 
 
-def _facts(info: armnnpy.BackendInfo) -> list[tuple[str, str]]:
+def _facts(info: BackendInfo) -> list[tuple[str, str]]:
     facts = [("summary", info.summary), ("caveat", info.caveat), ("cause", info.cause), ("remedy", info.remedy)]
     for device in info.devices:
         details = ", ".join(f"{key}: {value}" for key, value in device.items() if key != "name")

@@ -1,29 +1,235 @@
-"""Descriptors, with their shape inference. Each family's `__all__` is public as `armnnpy.<name>`."""
+"""Descriptors, with their shape inference. Each name in `__all__` is public as `armnnpy.<name>`."""
 
-import typing
+from armnnpy.layers.channel_norms import BatchNormalizationDescriptor, InstanceNormalizationDescriptor
+from armnnpy.layers.common import Clamp, DataLayout, Padding
+from armnnpy.layers.control import (
+    AssignVariableDescriptor,
+    CaseDescriptor,
+    IfDescriptor,
+    ReadVariableDescriptor,
+    WhileDescriptor,
+)
+from armnnpy.layers.conversion import (
+    BitcastDescriptor,
+    CastDescriptor,
+    DequantizeDescriptor,
+    DynamicQuantizationDescriptor,
+    FakeQuantizationDescriptor,
+    QuantizeDescriptor,
+)
+from armnnpy.layers.convolution import (
+    Convolution2dDescriptor,
+    DepthwiseConvolution2dDescriptor,
+    FullyConnectedDescriptor,
+    TransposeConvolution2dDescriptor,
+)
+from armnnpy.layers.detection import DetectionPostProcessDescriptor, NonMaxSuppressionDescriptor
+from armnnpy.layers.elementwise import (
+    ActivationDescriptor,
+    ActivationFunction,
+    AddNDescriptor,
+    BinaryOperation,
+    BucketizeDescriptor,
+    ComparisonDescriptor,
+    ComparisonOperation,
+    ElementwiseBinaryDescriptor,
+    ElementwiseUnaryDescriptor,
+    LogicalBinaryDescriptor,
+    LogicalBinaryOperation,
+    PreluDescriptor,
+    SelectDescriptor,
+    UnaryOperation,
+)
+from armnnpy.layers.gathering import (
+    EmbeddingLookupDescriptor,
+    GatherDescriptor,
+    GatherNdDescriptor,
+    GatherSlicesDescriptor,
+    ReverseSequenceDescriptor,
+)
+from armnnpy.layers.generating import (
+    BroadcastArgsDescriptor,
+    FillDescriptor,
+    OneHotDescriptor,
+    RangeDescriptor,
+    RankDescriptor,
+    ShapeDescriptor,
+    ZerosLikeDescriptor,
+)
+from armnnpy.layers.matrices import BatchMatMulDescriptor
+from armnnpy.layers.movement import (
+    BatchToSpaceNdDescriptor,
+    ConcatDescriptor,
+    PadDescriptor,
+    PaddingMode,
+    SpaceToBatchNdDescriptor,
+    SplitterDescriptor,
+    StackDescriptor,
+    UnstackDescriptor,
+)
+from armnnpy.layers.normalization import (
+    L2NormalizationDescriptor,
+    LayerNormalizationDescriptor,
+    LogSoftmaxDescriptor,
+    NormalizationDescriptor,
+    SoftmaxDescriptor,
+)
+from armnnpy.layers.pooling import Pooling2dDescriptor, PoolingAlgorithm
+from armnnpy.layers.rearranging import (
+    BroadcastToDescriptor,
+    ChannelShuffleDescriptor,
+    DepthToSpaceDescriptor,
+    PermuteDescriptor,
+    ReverseV2Descriptor,
+    SliceDescriptor,
+    SpaceToDepthDescriptor,
+    StridedSliceDescriptor,
+    TileDescriptor,
+    TransposeDescriptor,
+)
+from armnnpy.layers.recurrent import (
+    BasicLstmDescriptor,
+    CellActivation,
+    LstmDescriptor,
+    RnnDescriptor,
+    SvdfDescriptor,
+    UnidirectionalSequenceLstmDescriptor,
+)
+from armnnpy.layers.reduction import (
+    ArgMinMaxDescriptor,
+    ArgMinMaxFunction,
+    CumulativeSumDescriptor,
+    MeanDescriptor,
+    ReduceDescriptor,
+    ReduceOperation,
+)
+from armnnpy.layers.reshaping import ExpandDimsDescriptor, ReshapeDescriptor, SqueezeDescriptor
+from armnnpy.layers.resize import ResizeDescriptor, ResizeMethod
+from armnnpy.layers.scattering import (
+    Combiner,
+    DynamicUpdateSliceDescriptor,
+    EmbeddingLookupSparseDescriptor,
+    MatrixDiagDescriptor,
+    MatrixSetDiagDescriptor,
+    ScatterNdDescriptor,
+    ScatterOperation,
+    ScatterSlicesDescriptor,
+    SegmentDescriptor,
+    SparseToDenseDescriptor,
+)
+from armnnpy.layers.searching import TopKDescriptor, UniqueDescriptor, WhereDescriptor
+from armnnpy.layers.volumes import Convolution3dDescriptor, Pooling3dDescriptor, TransposeConvolution3dDescriptor
+from armnnpy.layers.windowing import DilateDescriptor, ReduceWindowDescriptor, Rfft2dDescriptor
 
-from armnnpy.layers.channel_norms import *
-from armnnpy.layers.common import *
-from armnnpy.layers.control import *
-from armnnpy.layers.conversion import *
-from armnnpy.layers.convolution import *
-from armnnpy.layers.detection import *
-from armnnpy.layers.elementwise import *
-from armnnpy.layers.gathering import *
-from armnnpy.layers.generating import *
-from armnnpy.layers.matrices import *
-from armnnpy.layers.movement import *
-from armnnpy.layers.normalization import *
-from armnnpy.layers.pooling import *
-from armnnpy.layers.rearranging import *
-from armnnpy.layers.recurrent import *
-from armnnpy.layers.reduction import *
-from armnnpy.layers.reshaping import *
-from armnnpy.layers.resize import *
-from armnnpy.layers.scattering import *
-from armnnpy.layers.searching import *
-from armnnpy.layers.volumes import *
-from armnnpy.layers.windowing import *
-
-if not typing.TYPE_CHECKING:  # a type checker would read a computed list as empty, and hide every descriptor
-    __all__ = [name for name in dir() if name[0].isupper()]
+__all__ = [
+    "ActivationDescriptor",
+    "ActivationFunction",
+    "AddNDescriptor",
+    "ArgMinMaxDescriptor",
+    "ArgMinMaxFunction",
+    "AssignVariableDescriptor",
+    "BasicLstmDescriptor",
+    "BatchMatMulDescriptor",
+    "BatchNormalizationDescriptor",
+    "BatchToSpaceNdDescriptor",
+    "BinaryOperation",
+    "BitcastDescriptor",
+    "BroadcastArgsDescriptor",
+    "BroadcastToDescriptor",
+    "BucketizeDescriptor",
+    "CaseDescriptor",
+    "CastDescriptor",
+    "CellActivation",
+    "ChannelShuffleDescriptor",
+    "Clamp",
+    "Combiner",
+    "ComparisonDescriptor",
+    "ComparisonOperation",
+    "ConcatDescriptor",
+    "Convolution2dDescriptor",
+    "Convolution3dDescriptor",
+    "CumulativeSumDescriptor",
+    "DataLayout",
+    "DepthToSpaceDescriptor",
+    "DepthwiseConvolution2dDescriptor",
+    "DequantizeDescriptor",
+    "DetectionPostProcessDescriptor",
+    "DilateDescriptor",
+    "DynamicQuantizationDescriptor",
+    "DynamicUpdateSliceDescriptor",
+    "ElementwiseBinaryDescriptor",
+    "ElementwiseUnaryDescriptor",
+    "EmbeddingLookupDescriptor",
+    "EmbeddingLookupSparseDescriptor",
+    "ExpandDimsDescriptor",
+    "FakeQuantizationDescriptor",
+    "FillDescriptor",
+    "FullyConnectedDescriptor",
+    "GatherDescriptor",
+    "GatherNdDescriptor",
+    "GatherSlicesDescriptor",
+    "IfDescriptor",
+    "InstanceNormalizationDescriptor",
+    "L2NormalizationDescriptor",
+    "LayerNormalizationDescriptor",
+    "LogSoftmaxDescriptor",
+    "LogicalBinaryDescriptor",
+    "LogicalBinaryOperation",
+    "LstmDescriptor",
+    "MatrixDiagDescriptor",
+    "MatrixSetDiagDescriptor",
+    "MeanDescriptor",
+    "NonMaxSuppressionDescriptor",
+    "NormalizationDescriptor",
+    "OneHotDescriptor",
+    "PadDescriptor",
+    "Padding",
+    "PaddingMode",
+    "PermuteDescriptor",
+    "Pooling2dDescriptor",
+    "Pooling3dDescriptor",
+    "PoolingAlgorithm",
+    "PreluDescriptor",
+    "QuantizeDescriptor",
+    "RangeDescriptor",
+    "RankDescriptor",
+    "ReadVariableDescriptor",
+    "ReduceDescriptor",
+    "ReduceOperation",
+    "ReduceWindowDescriptor",
+    "ReshapeDescriptor",
+    "ResizeDescriptor",
+    "ResizeMethod",
+    "ReverseSequenceDescriptor",
+    "ReverseV2Descriptor",
+    "Rfft2dDescriptor",
+    "RnnDescriptor",
+    "ScatterNdDescriptor",
+    "ScatterOperation",
+    "ScatterSlicesDescriptor",
+    "SegmentDescriptor",
+    "SelectDescriptor",
+    "ShapeDescriptor",
+    "SliceDescriptor",
+    "SoftmaxDescriptor",
+    "SpaceToBatchNdDescriptor",
+    "SpaceToDepthDescriptor",
+    "SparseToDenseDescriptor",
+    "SplitterDescriptor",
+    "SqueezeDescriptor",
+    "StackDescriptor",
+    "StridedSliceDescriptor",
+    "SvdfDescriptor",
+    "TileDescriptor",
+    "TopKDescriptor",
+    "TransposeConvolution2dDescriptor",
+    "TransposeConvolution3dDescriptor",
+    "TransposeDescriptor",
+    "UnaryOperation",
+    "UnidirectionalSequenceLstmDescriptor",
+    "UniqueDescriptor",
+    "UnstackDescriptor",
+    "WhereDescriptor",
+    "WhileDescriptor",
+    "ZerosLikeDescriptor",
+]

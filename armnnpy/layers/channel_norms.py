@@ -4,8 +4,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import NO_CLAMP, Clamp, DataLayout
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = ["BatchNormalizationDescriptor", "InstanceNormalizationDescriptor"]
-
 
 @frozen
 class BatchNormalizationDescriptor(Descriptor):

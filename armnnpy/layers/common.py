@@ -10,8 +10,6 @@ from armnnpy.descriptor import require
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = ["Clamp", "DataLayout", "Padding"]
-
 
 class DataLayout(StrEnum):
     NHWC = "nhwc"

@@ -8,8 +8,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.network import Layer, Network, Tensor, Variable
 from armnnpy.tensor import UNKNOWN, TensorInfo
 
-__all__ = ["AssignVariableDescriptor", "CaseDescriptor", "IfDescriptor", "ReadVariableDescriptor", "WhileDescriptor"]
-
 
 @frozen
 class ReadVariableDescriptor(Descriptor):

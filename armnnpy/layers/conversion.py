@@ -9,15 +9,6 @@ from armnnpy.layers.elementwise import ElementwiseDescriptor
 from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Quantization, TensorInfo
 
-__all__ = [
-    "BitcastDescriptor",
-    "CastDescriptor",
-    "DequantizeDescriptor",
-    "DynamicQuantizationDescriptor",
-    "FakeQuantizationDescriptor",
-    "QuantizeDescriptor",
-]
-
 
 @frozen
 class QuantizeDescriptor(ElementwiseDescriptor):

@@ -6,13 +6,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import NO_CLAMP, Clamp, DataLayout, Padding, Pads, Window, require_rank
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = [
-    "Convolution2dDescriptor",
-    "DepthwiseConvolution2dDescriptor",
-    "FullyConnectedDescriptor",
-    "TransposeConvolution2dDescriptor",
-]
-
 
 @frozen
 class SlidingDescriptor(Descriptor):

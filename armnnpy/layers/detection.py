@@ -4,8 +4,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import require_rank
 from armnnpy.tensor import TensorInfo
 
-__all__ = ["DetectionPostProcessDescriptor", "NonMaxSuppressionDescriptor"]
-
 
 @frozen
 class DetectionPostProcessDescriptor(Descriptor):

@@ -10,23 +10,6 @@ from armnnpy.errors import InvalidArgumentError
 from armnnpy.layers.common import NO_CLAMP, Clamp, broadcast_shapes, require_same_type
 from armnnpy.tensor import Quantization, Shape, TensorInfo
 
-__all__ = [
-    "ActivationDescriptor",
-    "ActivationFunction",
-    "AddNDescriptor",
-    "BinaryOperation",
-    "BucketizeDescriptor",
-    "ComparisonDescriptor",
-    "ComparisonOperation",
-    "ElementwiseBinaryDescriptor",
-    "ElementwiseUnaryDescriptor",
-    "LogicalBinaryDescriptor",
-    "LogicalBinaryOperation",
-    "PreluDescriptor",
-    "SelectDescriptor",
-    "UnaryOperation",
-]
-
 
 class ActivationFunction(StrEnum):
     SIGMOID = auto()

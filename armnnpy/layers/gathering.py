@@ -9,14 +9,6 @@ from armnnpy.layers.common import normalize_axis, require_indices
 from armnnpy.layers.walk import Walk
 from armnnpy.tensor import Array, Shape, TensorInfo
 
-__all__ = [
-    "EmbeddingLookupDescriptor",
-    "GatherDescriptor",
-    "GatherNdDescriptor",
-    "GatherSlicesDescriptor",
-    "ReverseSequenceDescriptor",
-]
-
 
 @frozen
 class GatherDescriptor(Descriptor):

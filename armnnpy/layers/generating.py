@@ -16,16 +16,6 @@ from armnnpy.layers.common import (
 from armnnpy.layers.movement import require_storable
 from armnnpy.tensor import Array, TensorInfo
 
-__all__ = [
-    "BroadcastArgsDescriptor",
-    "FillDescriptor",
-    "OneHotDescriptor",
-    "RangeDescriptor",
-    "RankDescriptor",
-    "ShapeDescriptor",
-    "ZerosLikeDescriptor",
-]
-
 
 @frozen
 class ShapeOnlyDescriptor(Descriptor):

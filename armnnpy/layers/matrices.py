@@ -4,8 +4,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import broadcast_shapes
 from armnnpy.tensor import TensorInfo
 
-__all__ = ["BatchMatMulDescriptor"]
-
 
 @frozen
 class BatchMatMulDescriptor(Descriptor):

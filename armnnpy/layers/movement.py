@@ -8,17 +8,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import DataLayout, Pads, normalize_axis, require_same_type
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = [
-    "BatchToSpaceNdDescriptor",
-    "ConcatDescriptor",
-    "PadDescriptor",
-    "PaddingMode",
-    "SpaceToBatchNdDescriptor",
-    "SplitterDescriptor",
-    "StackDescriptor",
-    "UnstackDescriptor",
-]
-
 
 class PaddingMode(StrEnum):
     CONSTANT = auto()

@@ -18,14 +18,6 @@ from armnnpy.layers.common import (
 )
 from armnnpy.tensor import Quantization, TensorInfo
 
-__all__ = [
-    "L2NormalizationDescriptor",
-    "LayerNormalizationDescriptor",
-    "LogSoftmaxDescriptor",
-    "NormalizationDescriptor",
-    "SoftmaxDescriptor",
-]
-
 
 @frozen
 class SoftmaxDescriptor(Descriptor):

@@ -7,8 +7,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import NO_CLAMP, Clamp, DataLayout, Padding, Pads, Window, require_rank
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = ["Pooling2dDescriptor", "PoolingAlgorithm"]
-
 
 class PoolingAlgorithm(StrEnum):
     MAX = "max"

@@ -14,19 +14,6 @@ from armnnpy.layers.common import (
 from armnnpy.layers.walk import Walk
 from armnnpy.tensor import Quantization, Shape, TensorInfo
 
-__all__ = [
-    "BroadcastToDescriptor",
-    "ChannelShuffleDescriptor",
-    "DepthToSpaceDescriptor",
-    "PermuteDescriptor",
-    "ReverseV2Descriptor",
-    "SliceDescriptor",
-    "SpaceToDepthDescriptor",
-    "StridedSliceDescriptor",
-    "TileDescriptor",
-    "TransposeDescriptor",
-]
-
 
 @frozen
 class RearrangingDescriptor(Descriptor):

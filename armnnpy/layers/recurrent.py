@@ -10,15 +10,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import Clamp, require_rank
 from armnnpy.tensor import Quantization, Shape, TensorInfo
 
-__all__ = [
-    "BasicLstmDescriptor",
-    "CellActivation",
-    "LstmDescriptor",
-    "RnnDescriptor",
-    "SvdfDescriptor",
-    "UnidirectionalSequenceLstmDescriptor",
-]
-
 T = TypeVar("T")
 
 

@@ -7,15 +7,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import IndexType, normalize_axes, normalize_axis
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = [
-    "ArgMinMaxDescriptor",
-    "ArgMinMaxFunction",
-    "CumulativeSumDescriptor",
-    "MeanDescriptor",
-    "ReduceDescriptor",
-    "ReduceOperation",
-]
-
 
 class ReduceOperation(StrEnum):
     SUM = auto()

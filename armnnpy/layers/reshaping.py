@@ -6,8 +6,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import normalize_axes, normalize_axis
 from armnnpy.tensor import TensorInfo
 
-__all__ = ["ExpandDimsDescriptor", "ReshapeDescriptor", "SqueezeDescriptor"]
-
 
 @frozen
 class ReshapingDescriptor(Descriptor):

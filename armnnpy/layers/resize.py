@@ -10,8 +10,6 @@ from armnnpy.layers.common import DataLayout, require_rank
 from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array, TensorInfo
 
-__all__ = ["ResizeDescriptor", "ResizeMethod"]
-
 FRACTION_BITS = 10
 """Signed integers are blended with weights of this many bits."""
 

@@ -7,19 +7,6 @@ from armnnpy.layers.common import require_indices, require_rank, require_same_ty
 from armnnpy.layers.gathering import batch_of_starts, require_ascending
 from armnnpy.tensor import UNKNOWN, TensorInfo
 
-__all__ = [
-    "Combiner",
-    "DynamicUpdateSliceDescriptor",
-    "EmbeddingLookupSparseDescriptor",
-    "MatrixDiagDescriptor",
-    "MatrixSetDiagDescriptor",
-    "ScatterNdDescriptor",
-    "ScatterOperation",
-    "ScatterSlicesDescriptor",
-    "SegmentDescriptor",
-    "SparseToDenseDescriptor",
-]
-
 
 class ScatterOperation(StrEnum):
     """How a value meets what is already in its place."""

@@ -4,8 +4,6 @@ from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import IndexType, require_rank
 from armnnpy.tensor import UNKNOWN, TensorInfo
 
-__all__ = ["TopKDescriptor", "UniqueDescriptor", "WhereDescriptor"]
-
 
 @frozen
 class TopKDescriptor(Descriptor):

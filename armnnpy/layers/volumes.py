@@ -8,8 +8,6 @@ from armnnpy.layers.convolution import check_parameters, transposed_window
 from armnnpy.layers.pooling import PoolingAlgorithm, pooling_window
 from armnnpy.tensor import TensorInfo
 
-__all__ = ["Convolution3dDescriptor", "Pooling3dDescriptor", "TransposeConvolution3dDescriptor"]
-
 
 @frozen
 class Convolution3dDescriptor(Descriptor):

@@ -7,8 +7,6 @@ from armnnpy.layers.common import Pads, require_same_type
 from armnnpy.layers.reduction import ReduceOperation
 from armnnpy.tensor import Shape, TensorInfo
 
-__all__ = ["DilateDescriptor", "ReduceWindowDescriptor", "Rfft2dDescriptor"]
-
 
 @frozen
 class DilateDescriptor(Descriptor):

@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from armnnpy.backends import Backend, registry
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, out_of_memory
@@ -14,7 +15,7 @@ from armnnpy.optimizer.assignment import assign_backends, rewrite_parts
 from armnnpy.optimizer.graph import Graph
 from armnnpy.optimizer.input_shapes import first_shapes
 from armnnpy.optimizer.passes import PASSES
-from armnnpy.optimizer.plan import OptimizedNetwork, Plan
+from armnnpy.optimizer.plan import Placement, Plan
 from armnnpy.optimizer.specialize import peak_bytes, specialize
 from armnnpy.options import Options
 from armnnpy.profiling import Profiler
@@ -85,6 +86,25 @@ class Planner:
         with event("Optimizer_ApplyBackendOptimizations"):
             steps = rewrite_parts(network, assigned)
         return Plan(network.inputs, network.outputs, steps, placement, assigned)
+
+
+@dataclass(frozen=True, eq=False)
+class OptimizedNetwork:
+    """The plan for the first input shapes, and the means to make others. `Runtime.load` runs it."""
+
+    network: Network
+    plan: Plan
+    planner: Planner
+    is_whole_file: bool = False
+    """Whether nobody can have edited the network since it was parsed, so that its file may stand for it."""
+    is_deferred: bool = False
+    """Whether the plan has no steps yet, because the inputs' placeholder sizes do not fit the layers."""
+    signature_shapes: dict[str, tuple[Shape, ...]] = field(default_factory=dict)
+    """By key, the input shapes of the signatures that run another network."""
+
+    @property
+    def placement(self) -> list[Placement]:
+        return list(self.plan.placement)
 
 
 def _close_all(backends: Sequence[Backend]) -> None:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE
-from armnnpy.profiling.profile import Profile, Scope
+from armnnpy.profiling.recording import Recording, Scope
 from armnnpy.profiling.table import layer_table, summary
 from armnnpy.profiling.trace import STAGE_TITLES, Span, lanes
 from armnnpy.utils.text import backend_colour, duration, printable
@@ -16,7 +16,7 @@ from armnnpy.utils.text import backend_colour, duration, printable
 _TICKS = 4
 
 
-def to_html(profile: Profile, roots: Sequence[Scope], title: str) -> str:
+def to_html(profile: Recording, roots: Sequence[Scope], title: str) -> str:
     placed = lanes(roots)
     sections = [
         ("The last run", _timeline(placed, INFERENCE, last=True)),
@@ -34,7 +34,7 @@ def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
-def _legend(profile: Profile) -> str:
+def _legend(profile: Recording) -> str:
     shares = Counter[str]()
     for layer in profile.layers:
         shares.update({layer.backend: layer.share})
@@ -71,7 +71,7 @@ def _timeline(placed: list[list[tuple[int, Span]]], label: str, last: bool = Fal
     return f'<div class="timeline" style="--levels:{levels}">{"".join(bars)}</div><div class="ticks">{ticks}</div>'
 
 
-def _layers(profile: Profile) -> str:
+def _layers(profile: Recording) -> str:
     columns, rows = layer_table(profile)
     largest = max((layer.share for layer in profile.layers), default=0) or 1
     bars = [

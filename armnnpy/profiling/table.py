@@ -2,12 +2,12 @@
 
 import statistics
 
-from armnnpy.profiling.profile import Profile
+from armnnpy.profiling.recording import Recording
 from armnnpy.utils.text import counted, duration, printable
 from armnnpy.utils.text_table import plain_table
 
 
-def layer_table(profile: Profile) -> tuple[list[str], list[list[str]]]:
+def layer_table(profile: Recording) -> tuple[list[str], list[list[str]]]:
     """The columns, and a row for each workload."""
     layers = profile.layers
     columns = {
@@ -27,7 +27,7 @@ def layer_table(profile: Profile) -> tuple[list[str], list[list[str]]]:
     return list(columns), [list(row) for row in zip(*columns.values())]
 
 
-def summary(profile: Profile) -> str:
+def summary(profile: Recording) -> str:
     times = profile.run_times
     if not times:
         return "The profile has no runs. Load the model with profile=True, and run it."
@@ -35,7 +35,7 @@ def summary(profile: Profile) -> str:
     return ". ".join([runs, *map(printable, profile.caveats)])
 
 
-def to_text(profile: Profile, width: int) -> str:
+def to_text(profile: Recording, width: int) -> str:
     table = plain_table(*layer_table(profile), width) + "\n" if profile.layers else ""
     return table + summary(profile)
 

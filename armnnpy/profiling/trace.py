@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE
-from armnnpy.profiling.profile import Scope
+from armnnpy.profiling.recording import Scope
 
 STAGE_TITLES = {OPTIMIZE: "Optimize", LOAD: "Load", INFERENCE: "Inference"}
 _ROUNDING = 1e-2

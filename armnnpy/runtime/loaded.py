@@ -12,7 +12,7 @@ from armnnpy.network import Layer, Tensor, WeightStore
 from armnnpy.optimizer import Plan
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import ALLOCATION, COPY, INFERENCE, LOAD, PREPARE_INPUTS, PREPARE_OUTPUTS, WorkloadInfo
-from armnnpy.runtime.parts import split
+from armnnpy.runtime.parts import partition
 from armnnpy.tensor import Array
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ class LoadedPlan:
                 scope.measurements += workload.execute_measured()
 
     def _load(self, context: LoadContext) -> None:
-        parts, transfers, homes = split(self.plan)
+        parts, transfers, homes = partition(self.plan)
         with self._profiler.event("LoadNetwork_AllocateBuffers"):
             for backend, part in parts.items():
                 self._factories[backend] = backend.create_factory(part, context)

@@ -16,14 +16,16 @@ class Transfer(NamedTuple):
     step: int
 
 
-class Split(NamedTuple):
+class Partition(NamedTuple):
+    """A plan divided among its backends, with the copies between them."""
+
     parts: dict[Backend, Part]
     transfers: list[Transfer]
     homes: dict[Tensor, Backend]
     """The backend that computes each tensor."""
 
 
-def split(plan: Plan) -> Split:
+def partition(plan: Plan) -> Partition:
     backends = list(dict.fromkeys(step.backend for step in plan.steps))
     layers = {backend: dict[int, Layer]() for backend in backends}
     lives = {backend: dict[Tensor, tuple[int, int]]() for backend in backends}
@@ -60,4 +62,4 @@ def split(plan: Plan) -> Split:
             exports[homes[tensor]].add(tensor)
             keep(homes[tensor], tensor, len(plan.steps))
     parts = {backend: Part(layers[backend], lives[backend], imports[backend], exports[backend]) for backend in backends}
-    return Split(parts, transfers, homes)
+    return Partition(parts, transfers, homes)

@@ -17,7 +17,7 @@ from armnnpy.options import Options
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.profiling import cost
 from armnnpy.runtime.bindings import Binding, binding_of
-from armnnpy.runtime.parts import split
+from armnnpy.runtime.parts import partition
 from armnnpy.tensor import Shape
 from armnnpy.tools.graphviz import to_dot
 from armnnpy.tools.plain import plain
@@ -171,7 +171,7 @@ def _layer_reports(plan: Plan, network: str) -> list[LayerReport]:
 def _activation_bytes(plan: Plan) -> int:
     return sum(
         plan_memory({t: Block(t.info.nbytes, *life) for t, life in part.lifetimes.items()}, _ALIGNMENT)[1]
-        for part in split(plan).parts.values()
+        for part in partition(plan).parts.values()
     )
 
 

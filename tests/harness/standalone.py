@@ -20,7 +20,7 @@ from armnnpy.compiler.ir.layer import StateTensor
 from armnnpy.compiler.llvm import I8, I64, PTR, Function
 from armnnpy.compiler.llvm.compiler import compile_object
 from armnnpy.compiler.llvm.linker import link
-from armnnpy.runtime.parts import split
+from armnnpy.runtime.parts import partition
 
 START, PAGE, POISON = 0x1000_0000, 1 << 16, 0xFF
 ALLOWED_OVERREAD = 64
@@ -75,7 +75,7 @@ def compiled(source, target, threads=1):
     options = {"CpuAcc": {"target": target.name, "compile_only": True}}
     network = source if isinstance(source, armnnpy.Network) else armnnpy.parse(source)
     plan = armnnpy.optimize(network, ["CpuAcc"], armnnpy.Options(threads=threads, backend_options=options)).plan
-    ((backend, part),) = split(plan).parts.items()
+    ((backend, part),) = partition(plan).parts.items()
     factory, layers = backend.create_factory(part, None), list(part.layers.values())
     for layer in layers:
         factory.create_workload(layer)

@@ -6,40 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.contract import Backend, Capability, LoadContext, Part, TensorHandle, WorkloadFactory
+from armnnpy.backends.contract import Backend, Capability, LoadContext, Part
+from armnnpy.backends.ref.factory import RefWorkloadFactory
 from armnnpy.backends.ref.workload import WORKLOADS, RefWorkload
 from armnnpy.backends.state import State
 from armnnpy.descriptor import Descriptor, LateDescriptor
 from armnnpy.layers.shapes import check_sizes, resolve
-from armnnpy.network import Layer, Network, Tensor
+from armnnpy.network import Layer, Network
 from armnnpy.tensor import Array, TensorInfo
-
-
-class RefTensorHandle(TensorHandle):
-    def __init__(self, values: dict[Tensor, Array], tensor: Tensor) -> None:
-        self._values, self._tensor = values, tensor
-
-    def write(self, array: Array) -> None:
-        self._values[self._tensor] = array
-
-    def read(self) -> Array:
-        return self._values[self._tensor].copy()
-
-
-class RefWorkloadFactory(WorkloadFactory):
-    """numpy allocates each result, so the memory plan here is to drop each array after its last use."""
-
-    def __init__(self, backend: "RefBackend", part: Part, context: LoadContext) -> None:
-        super().__init__(backend, part, context)
-        self.backend = backend
-        self.values: dict[Tensor, Array] = {}
-        self.dying: dict[Layer, list[Tensor]] = {}
-        for tensor, (_, last) in part.lifetimes.items():
-            if tensor not in part.exports:
-                self.dying.setdefault(part.layers[last], []).append(tensor)
-
-    def handle(self, tensor: Tensor) -> TensorHandle:
-        return RefTensorHandle(self.values, tensor)
 
 
 class RefDynamicWorkload(RefWorkload[Any]):

@@ -3,19 +3,17 @@
 import typing
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from armnnpy.backends.contract import Workload
+from armnnpy.backends.ref.factory import RefWorkloadFactory
 from armnnpy.descriptor import Descriptor
 from armnnpy.errors import ArmnnError, ExecutionError
 from armnnpy.layers.type_rules import check_per_tensor
 from armnnpy.network import Layer
 from armnnpy.tensor import Array, TensorInfo
-
-if TYPE_CHECKING:
-    from armnnpy.backends.ref.backend import RefWorkloadFactory
 
 D = TypeVar("D", bound=Descriptor)
 
@@ -40,7 +38,7 @@ class RefWorkload(Workload, Generic[D]):
                 if isinstance(descriptor, type):
                     WORKLOADS[descriptor] = cls
 
-    def __init__(self, layer: Layer, factory: "RefWorkloadFactory") -> None:
+    def __init__(self, layer: Layer, factory: RefWorkloadFactory) -> None:
         super().__init__(layer, factory)
         self.descriptor = typing.cast(D, layer.descriptor)
         self.inputs: list[Any] = layer.input_infos

@@ -1,8 +1,6 @@
 """PyArmNN 23.08's names, for `import armnnpy.compat.pyarmnn as ann`. It also takes 20.08's weights as arguments."""
 
-import inspect
-import typing
-
+from armnnpy.compat.pyarmnn import constants, descriptors
 from armnnpy.compat.pyarmnn.constants import *
 from armnnpy.compat.pyarmnn.descriptors import *
 from armnnpy.compat.pyarmnn.lstm_params import LstmInputParams, QuantizedLstmInputParams
@@ -40,6 +38,53 @@ from armnnpy.compat.pyarmnn.tensors import (
 )
 from armnnpy.compat.pyarmnn.views import ConcatDescriptor, CreateDescriptorForConcatenation, SplitterDescriptor
 
+__all__ = [
+    "ARMNN_VERSION",
+    "BackendId",
+    "BackendOption",
+    "BackendOptions",
+    "ConcatDescriptor",
+    "ConstTensor",
+    "CreateDescriptorForConcatenation",
+    "CreationOptions",
+    "ExternalProfilingOptions",
+    "GetMajorVersion",
+    "GetMinorVersion",
+    "GetVersion",
+    "ICaffeParser",
+    "IConnectableLayer",
+    "IDeserializer",
+    "IDeviceSpec",
+    "IInputSlot",
+    "INetwork",
+    "INetworkProperties",
+    "IOnnxParser",
+    "IOptimizedNetwork",
+    "IOutputSlot",
+    "IProfiler",
+    "IRuntime",
+    "ITfLiteParser",
+    "ITfParser",
+    "LstmInputParams",
+    "Optimize",
+    "OptimizerOptions",
+    "ProfilerData",
+    "QuantizedLstmInputParams",
+    "SplitterDescriptor",
+    "Tensor",
+    "TensorInfo",
+    "TensorShape",
+    "TfLiteParserOptions",
+    "dequantize",
+    "get_profiling_data",
+    "make_input_tensors",
+    "make_output_tensors",
+    "quantize",
+    "workload_tensors_to_ndarray",
+]
+__all__ += constants.__all__
+__all__ += descriptors.__all__
+
 # The version of Arm NN's interface in release 23.08, which programs test for.
 ARMNN_VERSION = __version__ = "33.0.0"
 
@@ -54,7 +99,3 @@ def GetMajorVersion() -> str:
 
 def GetMinorVersion() -> str:
     return ARMNN_VERSION.split(".")[1]
-
-
-if not typing.TYPE_CHECKING:  # a type checker would read a computed list as empty
-    __all__ = [name for name, value in vars().copy().items() if name[0] != "_" and not inspect.ismodule(value)]

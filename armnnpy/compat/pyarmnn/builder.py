@@ -4,12 +4,13 @@ import graphlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import armnnpy
 from armnnpy.compat.pyarmnn.slots import IConnectableLayer, IOutputSlot
 from armnnpy.compat.pyarmnn.tensors import ConstTensor, to_engine
-from armnnpy.descriptor import require
+from armnnpy.descriptor import Descriptor, require
 from armnnpy.errors import InvalidArgumentError, LayerValidationError
+from armnnpy.layers import ReshapeDescriptor
 from armnnpy.network import Network, Tensor
+from armnnpy.tensor import TensorInfo
 
 _T = TypeVar("_T")
 
@@ -29,34 +30,34 @@ class Builder:
         self.bound, self.name = bound, layer.GetName() or None
         self._slots = layer._outputs
 
-    def declared(self, index: int = 0) -> armnnpy.TensorInfo:
+    def declared(self, index: int = 0) -> TensorInfo:
         """The info of an output slot, for layers that cannot do without it."""
         require(self._slots[index].IsTensorInfoSet(), "its output needs SetTensorInfo")
         return to_engine(self._slots[index].GetTensorInfo())
 
-    def step(self, descriptor: armnnpy.Descriptor, *inputs: Any) -> Any:
+    def step(self, descriptor: Descriptor, *inputs: Any) -> Any:
         """Adds a layer that prepares an operand."""
         return self.bound.network.add(descriptor, *inputs)
 
-    def result(self, descriptor: armnnpy.Descriptor, *inputs: Any, slots: Sequence[int] | None = None) -> Any:
+    def result(self, descriptor: Descriptor, *inputs: Any, slots: Sequence[int] | None = None) -> Any:
         """Adds the layer that fills the output slots, or these among them, in their quantization."""
         outputs = self.bound.network.add(descriptor, *inputs, name=self.name)
         for tensor, index in zip(_listed(outputs), slots or range(len(self._slots))):
             if self._slots[index].IsTensorInfoSet() and self.declared(index).is_quantized:
                 declared = self.declared(index)
-                tensor.info = armnnpy.TensorInfo(tensor.shape, declared.dtype, declared.quantization)
+                tensor.info = TensorInfo(tensor.shape, declared.dtype, declared.quantization)
         return outputs
 
     def conform(self, tensor: Tensor, index: int) -> Tensor:
         """Checks a result against its slot. Only axes of size 1 may differ, since Arm NN has no scalars."""
         if not self._slots[index].IsTensorInfoSet():
-            return tensor if tensor.shape else self.step(armnnpy.ReshapeDescriptor((1,)), tensor)
+            return tensor if tensor.shape else self.step(ReshapeDescriptor((1,)), tensor)
         declared = self.declared(index)
         fits = [size for size in tensor.shape if size != 1] == [size for size in declared.shape if size != 1]
         require(fits and tensor.dtype == declared.dtype, f"it gives {tensor.info}, but its slot is set to {declared}")
         if tensor.shape == declared.shape:
             return tensor
-        return self.step(armnnpy.ReshapeDescriptor(declared.shape), tensor)
+        return self.step(ReshapeDescriptor(declared.shape), tensor)
 
 
 def constant(source: ConstTensor) -> Tensor:

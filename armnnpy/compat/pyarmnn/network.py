@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import armnnpy as engine
+from armnnpy import layers as engine
 from armnnpy.compat.errors import require_type
 from armnnpy.compat.pyarmnn import descriptors as arm
 from armnnpy.compat.pyarmnn import translate as to

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-import armnnpy
+from armnnpy import tensor as engine
 from armnnpy.compat.pyarmnn import constants as c
 from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array
@@ -156,14 +156,14 @@ def dtype_of(info: TensorInfo) -> np.dtype[Any]:
     return np.dtype(_DTYPES[info.GetDataType()])
 
 
-def to_engine(info: TensorInfo) -> armnnpy.TensorInfo:
+def to_engine(info: TensorInfo) -> engine.TensorInfo:
     scale, offset = info.GetQuantizationScale(), info.GetQuantizationOffset()
     is_bias = info.GetDataType() == c.DataType_Signed32 and scale != 1
-    quantization = armnnpy.Quantization(scale, offset) if scale and (info.IsQuantized() or is_bias) else None
-    return armnnpy.TensorInfo(info.GetShape(), dtype_of(info), quantization)
+    quantization = engine.Quantization(scale, offset) if scale and (info.IsQuantized() or is_bias) else None
+    return engine.TensorInfo(info.GetShape(), dtype_of(info), quantization)
 
 
-def from_engine(info: armnnpy.TensorInfo, is_constant: bool = False) -> TensorInfo:
+def from_engine(info: engine.TensorInfo, is_constant: bool = False) -> TensorInfo:
     """Arm NN has no scalars and shows no per-channel scales, so those become one element and the first scale."""
     types = {name: data_type for data_type, name in _DTYPES.items()}
     if info.dtype.name not in types:

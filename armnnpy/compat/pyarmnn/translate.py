@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-import armnnpy as engine
+from armnnpy import layers as engine
 from armnnpy.compat.pyarmnn import constants as c
 from armnnpy.compat.pyarmnn import descriptors as arm
 from armnnpy.compat.pyarmnn.builder import Builder, choose
 from armnnpy.compat.pyarmnn.views import ConcatDescriptor, SplitterDescriptor
 from armnnpy.descriptor import Descriptor, require
+from armnnpy.errors import LayerValidationError, UnsupportedError
 from armnnpy.network import Tensor
 
 # Each is in the order of Arm NN's enum. The engine's descriptors take their enums' names.
@@ -187,7 +188,7 @@ def depth_to_space(d: arm.SpaceToDepthDescriptor) -> Descriptor:
 def add_quantize(b: Builder, x: Tensor) -> Tensor:
     output = b.declared()
     if output.quantization is None:
-        raise engine.LayerValidationError("its output needs a quantized type and a scale")
+        raise LayerValidationError("its output needs a quantized type and a scale")
     return b.result(engine.QuantizeDescriptor(output.dtype.name, output.quantization), x)
 
 
@@ -304,4 +305,4 @@ def _parameter(given: dict[str, Tensor], pattern: str, gate: str) -> Tensor:
 
 
 def refuse(kind: str, *_: object) -> None:
-    raise engine.UnsupportedError(f"No backend runs a {kind} layer, here or in Arm NN. Leave it out of the network.")
+    raise UnsupportedError(f"No backend runs a {kind} layer, here or in Arm NN. Leave it out of the network.")

@@ -1,0 +1,32 @@
+"""CpuRef's memory: a numpy array for each live tensor."""
+
+from armnnpy.backends.contract import Backend, LoadContext, Part, TensorHandle, WorkloadFactory
+from armnnpy.network import Layer, Tensor
+from armnnpy.tensor import Array
+
+
+class RefTensorHandle(TensorHandle):
+    def __init__(self, values: dict[Tensor, Array], tensor: Tensor) -> None:
+        self._values, self._tensor = values, tensor
+
+    def write(self, array: Array) -> None:
+        self._values[self._tensor] = array
+
+    def read(self) -> Array:
+        return self._values[self._tensor].copy()
+
+
+class RefWorkloadFactory(WorkloadFactory):
+    """numpy allocates each result, so the memory plan here is to drop each array after its last use."""
+
+    def __init__(self, backend: Backend, part: Part, context: LoadContext) -> None:
+        super().__init__(backend, part, context)
+        self.backend = backend
+        self.values: dict[Tensor, Array] = {}
+        self.dying: dict[Layer, list[Tensor]] = {}
+        for tensor, (_, last) in part.lifetimes.items():
+            if tensor not in part.exports:
+                self.dying.setdefault(part.layers[last], []).append(tensor)
+
+    def handle(self, tensor: Tensor) -> TensorHandle:
+        return RefTensorHandle(self.values, tensor)
