@@ -37,7 +37,7 @@ def register_operator(
 
 @dataclass(frozen=True, eq=False)
 class CustomDescriptor(Descriptor):
-    """`outputs` are what it gives when the operator has no `infer`."""
+    """A registered custom operator with its options. `outputs` are used when the operator has no `infer`."""
 
     has_optional_inputs = True
     has_state = True  # its function may keep some, or draw random numbers

@@ -80,7 +80,7 @@ class Descriptor:
         return None
 
     def intermediates(self, inputs: Sequence[Any]) -> Sequence[TensorInfo]:
-        """What it makes on the way that may be far larger than its inputs and outputs, such as a padded input."""
+        """The layer's temporaries that may be far larger than its inputs and outputs, such as a padded input."""
         return ()
 
     def details(self) -> dict[str, str]:
@@ -123,7 +123,8 @@ def check_arity(descriptor: Descriptor, inputs: Sequence[object]) -> None:
     too_many = len(inputs) > len(names) and not variadic
     needed = [*inputs[:required], *(() if descriptor.has_optional_inputs else inputs[len(names) :])]
     if too_many or len(inputs) < required or any(operand is None for operand in needed):
-        listed = ", ".join([*names[:required], *(f"[{name}]" for name in names[required:]), *["..."] * variadic])
+        optional = [f"[{name}]" for name in names[required:]]
+        listed = ", ".join(names[:required] + optional + (["..."] if variadic else []))
         given = sum(operand is not None for operand in inputs)
         raise LayerValidationError(f"it takes the inputs ({listed}), but was given {given}")
 
@@ -176,9 +177,14 @@ def _coerce(name: str, value: Any, kinds: tuple[Any, ...]) -> Any:
 
 
 def _as_tuple(name: str, value: Any, members: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A lone value stands for itself, or for every member of a tuple of fixed length."""
+    """A field's value as a tuple. A lone value becomes a 1-tuple, or fills a tuple of fixed length."""
     fixed = members[-1] is not Ellipsis
-    items = list(value) if isinstance(value, list | tuple | range) else [value] * (len(members) if fixed else 1)
+    if isinstance(value, list | tuple | range):
+        items = list(value)
+    elif fixed:
+        items = [value] * len(members)
+    else:
+        items = [value]
     if fixed and len(items) != len(members):
         raise InvalidArgumentError(f"{name} must have {len(members)} values, not {len(items)}.")
     return tuple(_coerce(name, item, (members[index if fixed else 0],)) for index, item in enumerate(items))

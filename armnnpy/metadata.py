@@ -18,7 +18,7 @@ class TensorMetadata:
 
 @dataclass(frozen=True)
 class Metadata:
-    """`inputs` and `outputs` follow the model's own. What the file does not say is empty."""
+    """A model's metadata. `inputs` and `outputs` are in the model's order. What the file does not say is empty."""
 
     name: str = ""
     description: str = ""
@@ -32,5 +32,5 @@ class Metadata:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Those of the first output that has any."""
+        """The labels of the first output that has any."""
         return next((output.labels for output in self.outputs if output.labels), ())

@@ -114,7 +114,7 @@ class SourceFile(Protocol):
     def content(self) -> bytes: ...
 
     def metadata(self, inputs: int, outputs: int) -> Metadata:
-        """What is packed in it, for a network with this many inputs and outputs."""
+        """The metadata packed in the file, for a network with this many inputs and outputs."""
 
 
 class Network:

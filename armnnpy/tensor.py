@@ -55,9 +55,9 @@ class Quantization:
         return f"{len(self.scale)} scales along axis {self.axis}"
 
     def arrays(self, rank: int = 1) -> tuple[Array, Array]:
-        """float64 scales and int64 zero points: flat, or shaped to broadcast against a tensor of a higher rank."""
-        shape = [-1] + [1] * (0 if self.axis is None or rank <= 1 else rank - 1 - self.axis)
-        shape = shape if rank else []
+        """The scales (float64) and zero points (int64) as arrays that broadcast against a tensor of this rank."""
+        later_axes = 0 if self.axis is None or rank <= 1 else rank - 1 - self.axis
+        shape = [-1] + [1] * later_axes if rank else []
         return np.array(self.scale, np.float64).reshape(shape), np.array(self.zero_point, np.int64).reshape(shape)
 
 

@@ -98,7 +98,7 @@ class Window:
         return x.with_shape((images, *(n + sum(pair) for n, pair in zip(extent, self.pads)), channels))
 
     def trimmed(self, extent: Shape) -> "Window":
-        """An undilated window without the positions that meet only padding, wherever it stands."""
+        """This undilated window, less the taps that fall in the padding at every output position."""
         sizes, pads = [], []
         for n, size, stride, (before, after), count in zip(extent, self.size, self.stride, self.pads, self.output):
             lead = max(before - (count - 1) * stride, 0) if count else 0
@@ -114,13 +114,14 @@ def normalize_axis(axis: int, rank: int) -> int:
 
 
 def normalize_axes(axes: Iterable[int] | None, rank: int) -> Shape:
-    """Sorted, distinct and not negative. None means all."""
+    """The axes, sorted, distinct and not negative. None means all."""
     return tuple(range(rank)) if axes is None else tuple(sorted({normalize_axis(axis, rank) for axis in axes}))
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     rank = max(map(len, shapes))
-    sizes = [set(column) - {1} for column in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes))]
+    padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
+    sizes = [set(column) - {1} for column in zip(*padded)]
     require(all(len(column) <= 1 for column in sizes), f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
     return tuple(column.pop() if column else 1 for column in sizes)
 

@@ -56,7 +56,7 @@ class BranchingDescriptor(Descriptor):
 
 @frozen
 class IfDescriptor(BranchingDescriptor):
-    """The first input is the condition. The others go to the branch that it picks."""
+    """Runs one of two networks. The first input is the condition, and the others go to the chosen branch."""
 
     then_branch: Network
     else_branch: Network
@@ -71,7 +71,7 @@ class IfDescriptor(BranchingDescriptor):
 
 @frozen
 class CaseDescriptor(BranchingDescriptor):
-    """The first input is the index of the branch that takes the others. One out of range picks the last."""
+    """Runs the branch that the first input numbers, on the other inputs. An index out of range picks the last."""
 
     branches: tuple[Network, ...]
 
@@ -105,12 +105,12 @@ class WhileDescriptor(Descriptor):
 
     @cached_property
     def growing(self) -> "WhileDescriptor":
-        """Every plan gets the same one, so that they share its `step`."""
+        """This loop with `grows` set. It is cached, so that all plans share one `step` network."""
         return dataclasses.replace(self, grows=True)
 
     @cached_property
     def step(self) -> Network:
-        """The body and then the condition, so that a round is one call. It gives what changes, then the verdict."""
+        """One round as a network: the body, then the condition. Its outputs are the changing values and the test."""
         step, copies = Network(self.body.name), dict(zip(self.condition.inputs, self.body.outputs))
         step.inputs, step.weight_store = self.body.inputs, self.body.weight_store
         step.shapes_recur = not self.grows
@@ -137,7 +137,7 @@ class SetItemDescriptor(Descriptor):
 
 
 def copy_layers(network: Network, copies: dict[Tensor, Tensor], prefix: str) -> list[Layer]:
-    """New layers that use the tensors in `copies` in place of the network's own. It adds the others that they write."""
+    """Copies of a network's layers, with its tensors replaced as `copies` says. New outputs are added to `copies`."""
     layers = []
     for layer in network.layers:
         inputs = [tensor and copies.get(tensor, tensor) for tensor in layer.inputs]

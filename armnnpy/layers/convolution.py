@@ -38,7 +38,7 @@ class SlidingDescriptor(Descriptor):
 
 @frozen
 class Convolution2dDescriptor(SlidingDescriptor):
-    """Weights are [out, height, width, in / groups], or [out, in / groups, height, width] for NCHW."""
+    """A 2D convolution. Weights are [out, height, width, in / groups], or [out, in / groups, height, width] in NCHW."""
 
     def filter_shape(self, weights: TensorInfo) -> tuple[int, ...]:
         return self.layout.to_nhwc(weights.shape)
@@ -82,7 +82,7 @@ class TransposeConvolution2dDescriptor(Descriptor):
     layout: DataLayout = DataLayout.NHWC
 
     def window(self, x: TensorInfo, weights: TensorInfo) -> Window:
-        """That of the convolution from this layer's output back to its input."""
+        """The window of the ordinary convolution that maps this layer's output back to its input."""
         size, extent = self.layout.to_nhwc(weights.shape)[1:3], self.layout.to_nhwc(x.shape)[1:3]
         return transposed_window(extent, self._extent(x, weights), size, self.stride, (1, 1), self.padding)
 
@@ -114,7 +114,7 @@ class TransposeConvolution2dDescriptor(Descriptor):
 
 @frozen
 class FullyConnectedDescriptor(Descriptor):
-    """Weights are [out, in]. The input is read as rows of `in` values; `keep_dims` keeps its leading axes.
+    """A dense layer with [out, in] weights. The input is read as rows; `keep_dims` keeps its leading axes.
 
     With int8 weights each row of a float input is quantized in the run, with a zero point if `asymmetric_inputs`.
     With `rounds_twice`, integer sums are rescaled as a convolution's are, as TFLite does for shuffled weights.

@@ -67,7 +67,7 @@ class BinaryOperation(StrEnum):
         return self in ("add", "sub", "mul", "div", "squared_difference")
 
     def headroom(self, x: TensorInfo) -> int:
-        """By how many bits a quantized sum or difference refines its operands' common scale."""
+        """The left shift that a quantized sum or difference gives its operands, to keep precision when rescaling."""
         if self is BinaryOperation.SQUARED_DIFFERENCE:
             return 7 if x.dtype.itemsize == 1 else 0
         return 20 if x.dtype.itemsize == 1 else 15
@@ -101,7 +101,7 @@ class ElementwiseDescriptor(Descriptor):
 
 @frozen
 class ActivationDescriptor(ElementwiseDescriptor):
-    """`a` and `b` mean what they do in Arm NN. Left out, they give the function's usual form.
+    """An activation function. `a` and `b` are Arm NN's parameters for it, and default to its usual form.
 
     `bounded_relu` is `min(a, max(b, x))`, `tanh` is `a * tanh(b * x)` and `linear` is `a * x + b`.
     `leaky_relu` and `elu` scale their negative side by `a`.

@@ -18,7 +18,7 @@ class GatherDescriptor(Descriptor):
     batch_dims: int = 0
 
     def extents(self, x: Shape, indices: Shape) -> tuple[int, int, int, int]:
-        """The input as (batch, outer, gathered, inner)."""
+        """The input's shape, grouped into four sizes: (batch, outer, gathered, inner)."""
         axis, shared = self._axes(x, indices)
         return math.prod(x[:shared]), math.prod(x[shared:axis]), x[axis], math.prod(x[axis + 1 :])
 
@@ -38,7 +38,7 @@ class GatherDescriptor(Descriptor):
 
     def _axes(self, x: Shape, indices: Shape) -> tuple[int, int]:
         axis = normalize_axis(self.axis, len(x))
-        shared = self.batch_dims + len(indices) * (self.batch_dims < 0)
+        shared = self.batch_dims + len(indices) if self.batch_dims < 0 else self.batch_dims
         require(0 <= shared <= min(axis, len(indices)), f"batch_dims {self.batch_dims} is out of range")
         require(x[:shared] == indices[:shared], "the batch axes of the inputs differ")
         return axis, shared
@@ -46,7 +46,7 @@ class GatherDescriptor(Descriptor):
 
 @frozen
 class GatherNdDescriptor(Descriptor):
-    """The last axis of `indices` holds positions along the first axes of `x`."""
+    """Gathers slices of `x`. The last axis of `indices` holds positions along the first axes of `x`."""
 
     def infer(self, x: TensorInfo, indices: TensorInfo) -> TensorInfo:
         require_indices(indices)

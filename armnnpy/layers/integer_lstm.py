@@ -11,7 +11,7 @@ from armnnpy.tensor import TensorInfo
 
 
 class IntegerLstm:
-    """Gates are int16 sums in Q3.12, and Q0.15 once activated. The cell is int16 with a power of two for its scale."""
+    """An int8 LSTM's multipliers. Gates are Q3.12, then Q0.15 once activated; the cell's scale is a power of two."""
 
     def __init__(self, descriptor: LstmDescriptor, inputs: Sequence[TensorInfo]) -> None:
         x, hidden, cell, *listed = inputs

@@ -58,7 +58,8 @@ class L2NormalizationDescriptor(Descriptor):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         normalize_axis(self.axis, x.rank)
-        return TensorInfo(x.shape, x.dtype, Quantization(2**-7, 128 * (x.dtype.kind == "u"))) if x.is_quantized else x
+        zero_point = 128 if x.dtype.kind == "u" else 0
+        return TensorInfo(x.shape, x.dtype, Quantization(2**-7, zero_point)) if x.is_quantized else x
 
 
 @frozen

@@ -16,7 +16,7 @@ class PoolingAlgorithm(StrEnum):
 
 @frozen
 class Pooling2dDescriptor(Descriptor):
-    """Pairs are (height, width). `size=None` pools each whole plane. Padding never counts as a value."""
+    """2D pooling. Pairs are (height, width), and `size=None` pools each whole plane. Padding is never a value."""
 
     algorithm: PoolingAlgorithm
     size: tuple[int, int] | None = None

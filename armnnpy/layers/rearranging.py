@@ -17,10 +17,10 @@ from armnnpy.tensor import Quantization, Shape, TensorInfo
 
 @frozen
 class RearrangingDescriptor(Descriptor):
-    """Accelerated backends treat every subclass alike, and the optimizer merges chains of them."""
+    """A layer that is a strided copy. Backends treat all subclasses alike, and the optimizer merges chains of them."""
 
     def walk(self, shape: Shape) -> Walk:
-        """How it reads an input of this shape."""
+        """The offset and strides with which the layer reads an input of this shape."""
         raise NotImplementedError
 
 
@@ -56,7 +56,7 @@ class PermuteDescriptor(TransposeDescriptor):
 @frozen
 class SlicingDescriptor(RearrangingDescriptor):
     def picks(self, shape: Shape) -> list[range]:
-        """The indices that it keeps along each axis."""
+        """The indices that the slice keeps along each axis."""
         raise NotImplementedError
 
     def walk(self, shape: Shape) -> Walk:
@@ -151,7 +151,8 @@ class BroadcastToDescriptor(RearrangingDescriptor):
 
     def walk(self, shape: Shape) -> Walk:
         padded = Walk.over((1,) * (len(self.shape) - len(shape)) + shape)
-        return Walk(self.shape, tuple(stride * (size > 1) for size, stride in zip(padded.shape, padded.strides)))
+        strides = [stride if size > 1 else 0 for size, stride in zip(padded.shape, padded.strides)]
+        return Walk(self.shape, tuple(strides))
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         require_valid_shape(self.shape)

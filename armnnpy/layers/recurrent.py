@@ -23,7 +23,7 @@ class CellActivation(StrEnum):
 
     @property
     def clamp(self) -> Clamp:
-        """The bounds of one that only clamps."""
+        """The activation's bounds, if clamping is all that it does."""
         return {"relu": Clamp(0), "relu_n1_to_1": Clamp(-1, 1), "relu6": Clamp(0, 6)}.get(self, Clamp())
 
 
@@ -65,7 +65,7 @@ LSTM_PARAMETERS = 26
 
 @frozen
 class SequenceDescriptor(Descriptor):
-    """The input is [batch, time, depth], [time, batch, depth] if `time_major`, or one step of [batch, depth].
+    """A layer over [batch, time, depth], [time, batch, depth] if `time_major`, or one step of [batch, depth].
 
     With int8 weights, float values are quantized before each product, with a zero point if `asymmetric_inputs`.
     """
@@ -87,7 +87,7 @@ class SequenceDescriptor(Descriptor):
         return self.sequence_shape(x)[1 - self.time_axis(x)]
 
     def steps(self, x: TensorInfo) -> range:
-        """The times in the order they run."""
+        """The time steps, in the order in which they run."""
         return range(self.sequence_shape(x)[self.time_axis(x)])[:: -1 if self.reverse else 1]
 
 
@@ -117,7 +117,7 @@ class RnnDescriptor(SequenceDescriptor):
 
 @frozen
 class LstmDescriptor(SequenceDescriptor):
-    """Gives every step's hidden value, then the last hidden and cell states.
+    """An LSTM. Its outputs are every step's hidden value, then the last hidden and cell states.
 
     The inputs after `x`, `hidden` and `cell` are in TFLite's order, with gates as input, forget, cell, output:
     4 input weights, 4 recurrent weights, 3 peepholes, 4 biases, the projection and its bias, 4 layer-norm

@@ -9,7 +9,7 @@ from armnnpy.tensor import TensorInfo
 
 @frozen
 class ReshapingDescriptor(Descriptor):
-    """Backends treat every subclass alike: only the shape inference differs."""
+    """A layer that changes only the shape. Backends treat all subclasses alike."""
 
     @property
     def layer_type(self) -> str:
@@ -18,7 +18,7 @@ class ReshapingDescriptor(Descriptor):
 
 @frozen
 class ReshapeDescriptor(ReshapingDescriptor):
-    """One size may be -1, which takes what is left."""
+    """Gives the input a new shape. One size may be -1, which takes what is left."""
 
     shape: tuple[int, ...]
 

@@ -72,7 +72,7 @@ def rounding_of(descriptor: Descriptor, x: TensorInfo, bias: TensorInfo | None) 
 
 
 def check_per_tensor(layer: Layer) -> str | None:
-    """For a layer that computes with one scale for each tensor."""
+    """Why the layer's quantized tensors do not each have one positive scale, or None."""
     for tensor in (*layer.operands, *layer.outputs):
         quantization = tensor.info.quantization
         if quantization is not None and (quantization.axis is not None or quantization.scale == 0):

@@ -11,7 +11,7 @@ from armnnpy.tensor import TensorInfo
 
 @frozen
 class Convolution3dDescriptor(Descriptor):
-    """Triples are (depth, height, width). Weights are [depth, height, width, in, out] in either layout."""
+    """A 3D convolution. Triples are (depth, height, width), and weights are [depth, height, width, in, out]."""
 
     weight_inputs = (1, 2)
 
@@ -39,7 +39,7 @@ class Convolution3dDescriptor(Descriptor):
 
 @frozen
 class TransposeConvolution3dDescriptor(Descriptor):
-    """Channels are last, and weights are [depth, height, width, out, in]."""
+    """A transposed 3D convolution. Channels are last, and weights are [depth, height, width, out, in]."""
 
     weight_inputs = (1, 2)
 
@@ -67,7 +67,7 @@ class TransposeConvolution3dDescriptor(Descriptor):
 
 @frozen
 class Pooling3dDescriptor(Descriptor):
-    """Triples are (depth, height, width). `size=None` pools each whole volume. Padding never counts as a value."""
+    """3D pooling. Triples are (depth, height, width), and `size=None` pools it all. Padding is never a value."""
 
     algorithm: PoolingAlgorithm
     size: tuple[int, int, int] | None = None

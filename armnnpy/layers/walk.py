@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from armnnpy.tensor import Shape
+from armnnpy.utils.integers import ceil_div
 
 
 class Walk(NamedTuple):
@@ -50,7 +51,7 @@ class Walk(NamedTuple):
             while stride and count > 1:
                 digit = next(index for index, unit in enumerate(between.strides) if unit <= abs(stride))
                 step, rest = divmod(stride, between.strides[digit])
-                piece = min(count, -(-between.shape[digit] // abs(step)))
+                piece = min(count, ceil_div(between.shape[digit], abs(step)))
                 if rest or count % piece or piece == 1:
                     return None
                 (highest if step > 0 else lowest)[digit] += (piece - 1) * step

@@ -13,7 +13,7 @@ _LISTED_REFUSALS = 5
 
 
 def assign_backends(network: Network, backends: Mapping[str, Backend | str]) -> tuple[list[Step], list[Placement]]:
-    """`backends` is in order of preference. An absent one is given as the reason for its absence."""
+    """Gives each layer to the first of `backends` that takes it. An absent backend is listed as the reason why."""
     declined = {layer: dict[str, str]() for layer in network.layers}
     chosen: dict[Layer, tuple[str, Backend]] = {}
     for backend_id, backend in backends.items():

@@ -13,11 +13,11 @@ class FirstShapes(NamedTuple):
 
     main: tuple[Shape, ...]
     signatures: dict[str, tuple[Shape, ...]]
-    """By key, those of the signatures that run another network."""
+    """The input shapes of each signature that runs another network, by the signature's key."""
 
 
 def first_shapes(network: Network, given: Mapping[str, Sequence[int]]) -> FirstShapes:
-    """A name that the main network does not have applies to every other signature that has it."""
+    """The input shapes to plan for first. A name that the main network lacks applies to the other signatures."""
     if not isinstance(given, Mapping):
         raise InvalidArgumentError("input_shapes must map input names to shapes, like {'image': (2, 224, 224, 3)}.")
     others = {key: each.network for key, each in network.signatures.items() if each.network is not network}

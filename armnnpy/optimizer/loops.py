@@ -16,14 +16,15 @@ Producers = Mapping[Tensor, Layer]
 
 
 def as_set_item(layer: Layer, producers: Producers) -> Layer | None:
-    """The layer to use in place of such a concatenation."""
+    """A SetItem layer to replace `concat(items[:i], item, items[i + 1:])`, or None for any other layer."""
     if layer.descriptor != ConcatDescriptor(0) or len(layer.operands) != 3:
         return None
     head, item, tail = layer.operands
     before, after = _late_slice(head, "size", producers), _late_slice(tail, "begin", producers)
     if before is None or after is None or before[0] is not after[0]:
         return None
-    (items, index), following = before, producers.get(after[1])
+    items, index = before
+    following = producers.get(after[1])
     alike = len({tensor.info.quantization for tensor in (items, item, head, tail, *layer.outputs)}) == 1
     if not (alike and items.info.is_static and item.shape == (1, *items.shape[1:]) and item.dtype == items.dtype):
         return None
@@ -36,19 +37,23 @@ def as_set_item(layer: Layer, producers: Producers) -> Layer | None:
 
 
 def _late_slice(tensor: Tensor, field: str, producers: Producers) -> tuple[Tensor, Tensor] | None:
-    """The source and the one computed number, if that is the first of this field and the slice cuts nothing else."""
+    """For a slice of the first axis alone whose `field` is computed: the sliced tensor and that scalar."""
     layer = producers.get(tensor)
     if layer is None or not isinstance(layer.descriptor, LateDescriptor) or layer.descriptor.fields != (field,):
         return None
-    template, (source, numbers) = layer.descriptor.template, (layer.operands[0], layer.operands[-1])
+    template = layer.descriptor.template
+    source, numbers = layer.operands[0], layer.operands[-1]
     joined, rank = producers.get(numbers), source.info.rank
     if not isinstance(template, SliceDescriptor) or numbers.shape != (rank,):
         return None
     first, rest = numbers, []
     if joined is not None and isinstance(joined.descriptor, ConcatDescriptor):
         first, *rest = joined.operands
-    whole = template.begin == (0,) * rank if field == "size" else template.size == (-1,) * rank
-    if not (whole and first.info.size == 1 and all(_is_all(part, -1 if field == "size" else 0) for part in rest)):
+    if field == "size":
+        cuts_nothing_else = template.begin == (0,) * rank and all(_is_all(part, -1) for part in rest)
+    else:
+        cuts_nothing_else = template.size == (-1,) * rank and all(_is_all(part, 0) for part in rest)
+    if not cuts_nothing_else or first.info.size != 1:
         return None
     return source, _unshaped(first, producers)
 

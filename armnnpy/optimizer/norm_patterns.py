@@ -1,4 +1,4 @@
-"""Reads what a float tensor means from the layers that make it.
+"""Recognizes means, variances and norms in the chains of float layers that exporters write for them.
 
 Exporters spell one statistic in many ways. Each method here knows the spellings of one idea, in terms of the others.
 """
@@ -32,7 +32,7 @@ _DEEPEST_PRODUCT = 3
 
 
 class Statistic(NamedTuple):
-    """One value of `x` for each index of the axes other than `axes`, in whatever shape."""
+    """A statistic of `x` over `axes`, such as a mean. It may be stored in any shape."""
 
     x: Tensor
     axes: Shape
@@ -64,7 +64,7 @@ class Factor(NamedTuple):
 
 
 class Chains:
-    """A method gives None if the tensor is not what it looks for.
+    """Matches patterns that end in a tensor. Each method gives None if the tensor is not its pattern.
 
     A fused activation ends a chain, except that of `unclamped`, which the caller applies itself.
     """
@@ -273,7 +273,7 @@ class Chains:
         return [] if activation and activation != harmless and layer is not self._unclamped else layer.operands
 
     def _producer(self, tensor: Tensor) -> Layer | None:
-        """Only layers of known shape on floats can be part of a chain."""
+        """The layer that makes the tensor, if it has static shapes and works on floats."""
         layer = self._graph.producers.get(tensor)
         if layer is None or not layer.operands or is_dynamic(layer):
             return None

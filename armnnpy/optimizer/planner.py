@@ -96,11 +96,11 @@ class OptimizedNetwork:
     plan: Plan
     planner: Planner
     is_whole_file: bool = False
-    """Whether nobody can have edited the network since it was parsed, so that its file may stand for it."""
+    """Whether the network is exactly as it was parsed, so that a pickle may hold the file instead."""
     is_deferred: bool = False
     """Whether the plan has no steps yet, because the inputs' placeholder sizes do not fit the layers."""
     signature_shapes: dict[str, tuple[Shape, ...]] = field(default_factory=dict)
-    """By key, the input shapes of the signatures that run another network."""
+    """The input shapes of each signature that runs another network, by the signature's key."""
 
     @property
     def placement(self) -> list[Placement]:

@@ -28,7 +28,7 @@ _ALWAYS_FOLDED_BYTES = 1 << 10
 
 
 def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known: Known | None = None) -> Network:
-    """Inference and folding share one walk, because a folded value can be the next layer's shape."""
+    """A copy of the network at these input shapes, with constants folded as its shapes are inferred."""
     limits.check("layers", len(network.layers), "model")
     copy, copies = Network(network.name), dict[Tensor, Tensor]()
     for tensor, shape in zip(network.inputs, shapes):
@@ -38,7 +38,8 @@ def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known:
     stored = _constant_bytes(network)
     limits.check("total_bytes", stored, "model")
     room = min(_FOLDING_BYTES + _FOLDING_GROWTH * stored, limits.total_bytes)
-    producers, known = dict[Tensor, Layer](), {} if known is None else known
+    producers: dict[Tensor, Layer] = {}
+    known = {} if known is None else known
     for source in network.layers:
         layer = resolve(source, [tensor and copies.get(tensor, tensor) for tensor in source.inputs])
         if is_dynamic(layer) and (simpler := as_set_item(layer, producers)):
@@ -126,7 +127,7 @@ def _constant_outputs(layer: Layer, limits: Limits) -> list[Array] | None:
 
 
 def _with_data(tensor: Tensor | None) -> Tensor | None:
-    """An empty tensor has only one possible value, so it is as good as a constant."""
+    """The tensor as a constant if it is empty, since it then has only one possible value."""
     if tensor is None or tensor.is_constant:
         return tensor
     return dataclasses.replace(tensor, data=np.empty(tensor.shape, tensor.dtype))

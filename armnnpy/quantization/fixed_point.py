@@ -79,7 +79,7 @@ def exp_of_negative(x: Array, integer_bits: int = 5) -> Array:
 
 
 def _exp_of_last_quarter(x: Array) -> Array:
-    """Four Taylor terms around -1/8, for x in [-1/4, 0)."""
+    """`exp(x)` for x in [-1/4, 0), from four Taylor terms around -1/8."""
     centre, third = round(math.exp(-1 / 8) * 2**31), round(2**31 / 3)
     x = x + (1 << 28)
     square = high_product(x, x)
@@ -99,7 +99,7 @@ def reciprocal_of_one_plus(x: Array) -> Array:
 
 
 def bit_length(x: ArrayLike) -> Array:
-    """For values from 0 to 2^53."""
+    """The number of bits in each value, for values from 0 to 2^53."""
     return np.frexp(x)[1].astype(np.int64)
 
 
@@ -131,6 +131,6 @@ def softmax_distances(beta: float, scale: float) -> Array:
 
 
 def softmax_table(beta: float, scale: float) -> Array:
-    """The exponentials of those, in Q0.31."""
+    """The 8-bit softmax's exponential, in Q0.31, for each distance below the row's maximum."""
     distances = softmax_distances(beta, scale)
     return np.where(distances > -(2**31), exp_of_negative(distances), 0)

@@ -14,7 +14,7 @@ MIDDLE = 2**15
 
 
 def product(a: Array | int, b: Array | int) -> Array:
-    """Of two Q0.15 numbers. Ties go upward."""
+    """The product of two Q0.15 numbers. Ties go upward."""
     return np.minimum((np.multiply(a, b) + (1 << 14)) >> 15, ONE)
 
 
@@ -24,14 +24,14 @@ def saturate(x: Array) -> Array:
 
 @functools.cache
 def sigmoid_table() -> Array:
-    """From Q3.12 to Q0.15."""
+    """The sigmoid, in Q0.15, of every Q3.12 number."""
     upper = saturate(_two_over_one_plus(_exp_of_negative(-np.arange(MIDDLE + 1), 3)) << 1)
     return np.concatenate([ONE - upper[:0:-1], [1 << 14], upper[1:-1]]).astype(np.int16)
 
 
 @functools.cache
 def tanh_table(integer_bits: int) -> Array:
-    """From a number with this many integer bits to Q0.15."""
+    """The tanh, in Q0.15, of every int16 number with this many integer bits."""
     exponential = _exp_of_negative(-np.arange(MIDDLE + 1), integer_bits + 1)
     upper = saturate((_two_over_one_plus(exponential) - (1 << 13)) << 2)
     return np.concatenate([-upper[:0:-1], [0], upper[1:-1]]).astype(np.int16)
@@ -53,7 +53,7 @@ def _exp_of_negative(x: Array, integer_bits: int) -> Array:
 
 
 def _two_over_one_plus(x: Array) -> Array:
-    """From Q0.15 to Q2.13, by three Newton steps."""
+    """`2 / (1 + x)` in Q2.13 for x in Q0.15, by three Newton steps."""
     half_denominator = (x + ONE + 1) >> 1
     estimate = round(48 / 17 * 2**13) + product(half_denominator, round(-32 / 17 * 2**13))
     for _ in range(3):

@@ -13,7 +13,7 @@ Function: TypeAlias = Callable[[Array], Array]
 
 
 def in_float64(function: Function) -> Function:
-    """Rounds once to the argument's type. numpy's float32 functions are off often enough to change a table."""
+    """The function, computed in float64 and rounded once. numpy's float32 functions can change a table."""
     return lambda x: function(x.astype(np.float64)).astype(x.dtype)
 
 
@@ -30,7 +30,7 @@ def tabulate(function: Function, source: TensorInfo, target: TensorInfo) -> Arra
 
 
 def interpolation_table(function: Function, scale: Any, zero: int, output_scale: Any, output_zero: int) -> Array:
-    """513 samples across the int16 range, computed in the numpy type of the scales.
+    """A function's table of 513 samples across the int16 range, computed in the numpy type of the scales.
 
     Each is moved by half the error that `interpolate` would make midway to the next.
     """
@@ -46,7 +46,7 @@ def interpolation_table(function: Function, scale: Any, zero: int, output_scale:
 
 
 def interpolate(table: Array, x: Array) -> Array:
-    """The top 9 bits of each int16 value pick a sample, and the other 7 the way to the next."""
+    """Looks up int16 values: the top 9 bits pick a sample, and the other 7 interpolate towards the next."""
     x = x.astype(np.int64)
     base, following = table[(x >> 7) + 256], table[(x >> 7) + 257]
     slope = (following - base).astype(np.int16)  # wraps, as in LiteRT

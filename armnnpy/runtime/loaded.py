@@ -41,7 +41,7 @@ class _HostHandle(TensorHandle):
 
 
 class LoadedPlan:
-    """One thread at a time may run it."""
+    """A plan with its memory and workloads. One thread at a time may run it."""
 
     def __init__(self, plan: Plan, context: LoadContext, profiler: Profiler, weights: WeightStore | None) -> None:
         self.plan, self._profiler = plan, profiler

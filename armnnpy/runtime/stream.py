@@ -34,7 +34,7 @@ class Stream:
         return [(network, shapes) for network, recent in self._loaded.items() for shapes in recent]
 
     def placement(self) -> list[Placement]:
-        """That of the latest plan of each network."""
+        """Where the layers run, in the latest plan of each network."""
         latest = [next(reversed(recent.values())) for recent in list(self._loaded.values()) if recent]
         return [record for loaded in latest for record in loaded.plan.placement]
 

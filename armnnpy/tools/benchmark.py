@@ -47,7 +47,7 @@ class Timing:
 
     engine: str
     threads: int | None
-    """None for an engine that has no such setting."""
+    """The thread count, or None for an engine that has no such setting."""
     load_ms: float = 0
     first_run_ms: float = 0
     median_ms: float = 0
@@ -132,7 +132,8 @@ def bench(
     with contextlib.ExitStack() as stack:
         workers: dict[_Entrant, Worker] = {}
         for turn in range(turns + 1):
-            for entrant in (entrant for entrant in entrants if not timings[entrant].error):
+            working = [entrant for entrant in entrants if not timings[entrant].error]
+            for entrant in working:
                 try:
                     if turn == 0:
                         workers[entrant] = stack.enter_context(Worker(entrant.engine))
@@ -173,7 +174,7 @@ def _entrants(
 
 
 class _Stopwatch:
-    """Lives in a worker."""
+    """Loads and times one engine, inside a worker process."""
 
     def __init__(
         self, entrant: _Entrant, source: ModelSource, feeds: Sequence[list[Array]], options: dict[str, Any]
@@ -190,7 +191,7 @@ class _Stopwatch:
         self._timing = Timing(*entrant, load_ms, first_run_ms, fallback_layers=fallback, caveat=caveat)
 
     def turn(self, seconds: float) -> tuple[Array, Timing]:
-        """The seconds that each run took, and what is known apart from those."""
+        """Runs for a while. Gives the seconds that each run took, and the engine's other figures."""
         run, clock, times = self._engine.run, time.perf_counter, list[float]()
         deadline = clock() + seconds
         while not times or clock() < deadline:
@@ -203,7 +204,7 @@ class _Stopwatch:
 
 
 def _open(entrant: _Entrant, source: ModelSource, feed: list[Array], options: dict[str, Any]) -> tuple[Any, int]:
-    """Something with a `run`, and how many layers fell back."""
+    """Loads an engine. Gives an object with a `run` method, and how many layers fell back to CpuRef."""
     engine, threads = entrant
     if engine in PEERS:
         from armnnpy.tools.litert import LiteRt, LiteRtGpu

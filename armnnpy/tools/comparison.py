@@ -48,7 +48,7 @@ class Comparison:
 
     @property
     def first_difference(self) -> Difference | None:
-        """None if the engines agree. It is among `outputs` if they differ only when layers are fused."""
+        """The first tensor that differs, or None. It is among `outputs` if only the fused model differs."""
         return next((each for each in (*self.layers, *self.outputs) if each.differing), None)
 
     def as_dict(self) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def compare(
 
 
 def _comparable(network: Network) -> dict[Tensor, Layer]:
-    """The computed tensors and their layers, less those of which LiteRT holds something else after a run.
+    """The tensors to compare, with their layers: those that LiteRT still holds after a run.
 
     It overwrites recurrent state, and leaves a loop's unused results unwritten.
     """
@@ -145,7 +145,7 @@ def _on_litert(network: Network, inner: list[Tensor], arrays: list[Array]) -> _R
 
 
 class _LiteRtTensors:
-    """Lives in a worker."""
+    """Runs LiteRT's reference kernels inside a worker process, and keeps every tensor."""
 
     def __init__(self, content: bytes, arrays: list[Array]) -> None:
         from armnnpy.tools.litert import LiteRt
@@ -163,11 +163,14 @@ def _measure(a: Array, b: Array, tolerance: float) -> tuple[int, float, float]:
     wide = np.result_type(a, b, np.float64)
     with np.errstate(invalid="ignore"):
         gaps = np.nan_to_num(np.abs(a.astype(wide) - b.astype(wide)), nan=np.inf, posinf=np.inf)
-    gaps = np.where((a == b) | ((a != a) & (b != b)), 0, gaps)
+    both_nan = (a != a) & (b != b)
+    gaps = np.where((a == b) | both_nan, 0, gaps)
     magnitudes = np.abs(b.astype(wide))
-    scale, largest = float(np.max(magnitudes, where=np.isfinite(magnitudes), initial=0)), float(gaps.max(initial=0))
+    scale = float(np.max(magnitudes, where=np.isfinite(magnitudes), initial=0))
+    largest = float(gaps.max(initial=0))
     if b.dtype.kind in "fc":
-        differs = gaps > max(tolerance, float(np.finfo(b.dtype).eps) * 2 if tolerance else 0) * scale
+        rounding = 2 * float(np.finfo(b.dtype).eps) if tolerance else 0
+        differs = gaps > max(tolerance, rounding) * scale
     else:
         differs = a != b
     if not scale:

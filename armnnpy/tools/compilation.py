@@ -32,7 +32,7 @@ class Compilation:
     fast_math: bool
     folder: str
     cache_bytes: int
-    """Of the whole folder, which may serve other models too."""
+    """The size of the whole folder, which may serve other models too."""
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -83,7 +83,7 @@ def _entry_points(network: Network, first: FirstShapes) -> list[tuple[Network, t
 def _subnetworks_reached(
     entries: list[tuple[Network, tuple[Shape, ...]]], options: Options
 ) -> list[tuple[Network, tuple[Shape, ...]]]:
-    """Only a run settles the shapes of loops and branches, so the reference makes one, on ones."""
+    """The subnetworks that a run on CpuRef reaches, and their shapes. Its inputs are all ones."""
     if not any(layer.descriptor.subnetworks for network, _ in entries for layer in network.layers):
         return []
     with contextlib.closing(Stream(Planner([REFERENCE], options), State())) as stream:

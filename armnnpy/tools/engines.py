@@ -31,20 +31,20 @@ def engine_id(name: str) -> str:
 
 
 def available_backends(options: Mapping[str, Any]) -> list[str]:
-    """Those whose times mean something, which an emulated one's do not. `options` are keywords of `armnnpy.load`."""
+    """The backends that can run here and are not emulated. `options` are keywords of `armnnpy.load`."""
     infos = (backend_info(name, _device_choice(options)) for name in registry.backend_ids())
     return [info.id for info in infos if info.available and not info.caveat]
 
 
 def require_available(backend: str, options: Mapping[str, Any]) -> None:
-    """Without this, CpuRef would stand in for an absent backend and be reported under its name."""
+    """Refuses an absent backend. Otherwise CpuRef would stand in, and be reported under its name."""
     info = backend_info(backend, _device_choice(options))
     if not info.available:
         raise BackendUnavailableError(f"{backend} is not available: {info.cause}", info.remedy)
 
 
 def require_used(backend: str, model: Model, options: Mapping[str, Any]) -> None:
-    """Likewise for a backend that declines every layer."""
+    """Refuses a backend that declined every layer of the model."""
     if model.placement and all(record.backend != backend for record in model.placement):
         require_available(backend, options)
         raise UnsupportedError(f"{backend} takes none of the model's layers. `armnnpy inspect -c {backend}` says why.")

@@ -8,7 +8,7 @@ from armnnpy.utils.text import backend_colour, printable
 
 
 def to_dot(plans: Mapping[str, Plan]) -> str:
-    """Each plan after the first is a cluster with its name."""
+    """The plans in Graphviz's language. Each after the first is a cluster with its name."""
     lines = ["digraph model {", 'node [shape=box, style="rounded,filled", fontname="sans-serif", fontsize=11];']
     lines.append('edge [fontname="sans-serif", fontsize=9];')
     for number, (name, plan) in enumerate(plans.items()):
@@ -39,6 +39,6 @@ def _dot_lines(plan: Plan, prefix: str) -> list[str]:
 
 
 def _label(*lines: str) -> str:
-    """Graphviz reads backslashes and entities even within quotes, and limits a string's length."""
+    """Text as a Graphviz label: with backslashes and entities escaped, and cut to the length that it takes."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line)[:200].translate(escapes) for line in lines) + '"'

@@ -44,7 +44,7 @@ class LayerReport:
 
 @dataclass(frozen=True)
 class Inspection:
-    """The totals are those of one run of the main network, without the subgraphs that it calls."""
+    """What `inspect` found. The totals are for one run of the main network, without its subgraphs."""
 
     inputs: list[Binding]
     outputs: list[Binding]

@@ -106,7 +106,7 @@ def _typical_layers(entry: Entry) -> Iterator[tuple[str, Layer]]:
 
 
 def _runs(backend: Backend, layer: Layer) -> bool:
-    """A layer that folds to a constant never reaches a backend."""
+    """Whether the backend runs the layer. One that folds to a constant counts for every backend."""
     descriptor, infos = layer.descriptor, [tensor.info for tensor in layer.operands]
     folds = descriptor.fold(infos) is not None or not (infos or descriptor.has_state)
     return folds or bool(backend.is_layer_supported(layer))

@@ -9,7 +9,7 @@ import numpy as np
 
 
 def plain(value: Any) -> Any:
-    """Dicts, lists, strings, numbers and None. JSON has no NaN or infinity, so those become strings."""
+    """The value as dicts, lists, strings, numbers and None. JSON has no NaN or infinity, so those become strings."""
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if dataclasses.is_dataclass(value):

@@ -23,7 +23,7 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 def decode(data: bytes, name: object) -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    """The text in a file's bytes: UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     with contextlib.suppress(UnicodeDecodeError):
         if "\0" not in (text := data.decode(json.detect_encoding(data))):
             return text

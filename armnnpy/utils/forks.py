@@ -25,7 +25,7 @@ def notify_in_child(survivor: Survivor) -> None:
 
 
 def is_held(lock: "threading.Lock") -> bool:
-    """`lock.locked()` misses a thread that has got the lock and is still waiting for the GIL."""
+    """Whether any thread holds the lock. `lock.locked()` misses one that has it and awaits the GIL."""
     if not lock.acquire(blocking=False):
         return True
     lock.release()

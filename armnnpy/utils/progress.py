@@ -10,7 +10,7 @@ _QUIET_SECONDS = 1.0
 
 
 class Progress:
-    """Appears on a terminal, and only once the work has taken a while. It leaves nothing behind."""
+    """A progress bar that appears only on a terminal, once the work has taken a while. It leaves nothing behind."""
 
     def __init__(self, title: str, total: int) -> None:
         self._title, self._total, self._done = title, total, 0

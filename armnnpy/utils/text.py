@@ -11,7 +11,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def size(count: float) -> str:
-    """A number of bytes."""
+    """A number of bytes as text, such as "1.50 MB"."""
     return f"{count:.0f} B" if count < 1000 else _scaled(count / 1000, ("kB", "MB", "GB", "TB"))
 
 

@@ -11,7 +11,7 @@ from armnnpy.utils.text import printable
 
 
 def make_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A column whose title starts with ">" holds figures, which are aligned right and never wrapped."""
+    """A rich table. A column whose title starts with ">" holds figures, aligned right and never wrapped."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for title in columns:
         figures = title.startswith(">")

@@ -27,7 +27,7 @@ _exp, _tanh = in_float64(np.exp), in_float64(np.tanh)
 
 @in_float64
 def _erfc(x: Array) -> Array:
-    """numpy has none. This is a Chebyshev fit of what is left once the Gaussian is divided out."""
+    """The complementary error function, which numpy lacks: a Gaussian times a Chebyshev fit."""
     t = 2 / (2 + np.abs(x))
     upper = t * np.exp(_erfc_fit()(np.maximum(t, 0.1)) - x * x)
     return np.where(x < 0, 2 - upper, upper)

@@ -123,7 +123,7 @@ def overlaps(a: Array, b: Array) -> Array:
 
 
 def _falling_order(scores: Array) -> Array:
-    """Along the last axis. The first of equal scores comes first."""
+    """The indices that sort the last axis from high to low. The first of equal scores comes first."""
     return (-scores if scores.dtype.kind == "f" else ~scores).argsort(kind="stable")
 
 

@@ -103,7 +103,8 @@ class RefElementwiseBinaryWorkload(RefWorkload[ElementwiseBinaryDescriptor]):
         if self.descriptor.shift_only:
             return function(*(divide_by_power(x, shift_between(i, self.output)) for x, i in ((a, first), (b, second))))
         # Both sides move to a common, finer scale first.
-        power, common = 1 + (operation is BinaryOperation.SQUARED_DIFFERENCE), 2 * max(first.scale, second.scale)
+        power = 2 if operation is BinaryOperation.SQUARED_DIFFERENCE else 1
+        common = 2 * max(first.scale, second.scale)
         headroom = operation.headroom(self.input)
         a, b = rescale_by(a << headroom, first.scale / common), rescale_by(b << headroom, second.scale / common)
         return rescale_by(function(a, b), common**power / (2 ** (headroom * power) * scale))

@@ -17,7 +17,7 @@ class RefTensorHandle(TensorHandle):
 
 
 class RefWorkloadFactory(WorkloadFactory):
-    """numpy allocates each result, so the memory plan here is to drop each array after its last use."""
+    """Holds one stream's arrays. numpy allocates each result, and it is dropped after its last use."""
 
     def __init__(self, backend: Backend, part: Part, context: LoadContext) -> None:
         super().__init__(backend, part, context)

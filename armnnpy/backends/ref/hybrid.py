@@ -7,7 +7,7 @@ from armnnpy.tensor import Array, Shape
 
 
 def quantize_by_range(x: Array, axes: Shape, asymmetric: bool) -> tuple[Array, Array]:
-    """8-bit steps less their zero point, as float64, and the float32 scale of each slice along the axes."""
+    """Quantizes each slice along the axes: gives its 8-bit values less the zero point, and its float32 scale."""
     x = x.astype(np.float32, copy=False)
     low, high = x.min(axes, keepdims=True, initial=0), x.max(axes, keepdims=True, initial=0)
     if not asymmetric:

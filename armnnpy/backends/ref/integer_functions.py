@@ -21,7 +21,7 @@ from armnnpy.tensor import Array
 
 
 def hard_swish(steps: Array, scale: float, output_scale: float) -> Array:
-    """Output steps for 8-bit input steps, in 16-bit fixed point."""
+    """Hard swish of 8-bit values, in 16-bit fixed point. Both sides are without their zero points."""
     fine, fine_scale = steps << 7, scale / 128
     multiplier, exponent = _short_multiplier(ratio32(fine_scale, output_scale))
     gate_multiplier, gate_exponent = _short_multiplier(ratio32(fine_scale, 3 / 32768))
@@ -49,7 +49,7 @@ def quotient(a: Array, b: Array, real: float) -> Array:
 
 
 def logarithm(x: Array) -> Array:
-    """From Q12.19 to Q5.26, for values from 1: a power of the square root of two, and a rational rest."""
+    """The logarithm in Q5.26 of Q12.19 values from 1: a power of the square root of two, and a rational rest."""
     root, fourth_root, q31 = round(2**30.5), round(2**30.75), 2**31.25
     excess = np.maximum(bit_length(x) - 31, 0)
     x = x >> excess
@@ -66,14 +66,14 @@ def logarithm(x: Array) -> Array:
 
 
 def sigmoid(x: Array, scale: float) -> Array:
-    """From int16 to Q0.15."""
+    """The sigmoid of int16 values, in Q0.15."""
     position = _table_position(x, scale, exact_powers=(-12,))
     value = _sigmoid_between(np.abs(position), 9, 0x7FFF << 10)
     return np.where(position >= 0, value + 512, (1 << 25) - value + 511) >> 10
 
 
 def tanh(x: Array, scale: float) -> Array:
-    """From int16 to Q0.15, as `2 * sigmoid(2 * x) - 1`."""
+    """The tanh of int16 values in Q0.15, as `2 * sigmoid(2 * x) - 1`."""
     position = _table_position(x, scale, exact_powers=(-12, -11))
     value = _sigmoid_between(np.abs(position), 8, 0xFFFF << 8) - (1 << 23)
     return np.where(position >= 0, value + 128, 127 - value) >> 8

@@ -145,7 +145,7 @@ class RefLstmWorkload(RefWorkload[LstmDescriptor]):
 
 
 class RefBasicLstmWorkload(RefWorkload[BasicLstmDescriptor]):
-    """The uint8 form has fixed ranges: inputs and hidden values in [-1, 1), and a Q4.11 cell."""
+    """The basic LSTM cell. In uint8, inputs and hidden values are in [-1, 1) and the cell is Q4.11."""
 
     @classmethod
     def decline(cls, layer: Layer) -> str | None:
@@ -177,7 +177,7 @@ def _look_up(table: Array, x: Array) -> Array:
 
 
 def _layer_norm(x: Array, coefficients: Array, scale: float, bias: Array) -> Array:
-    """The statistics and the normalized values carry 10 more bits."""
+    """An integer LSTM's layer norm. The statistics and the normalized values carry 10 more bits."""
     count = x.shape[1]
     mean = _truncated(x.sum(1, keepdims=True) << 10, count)
     variance = _truncated((x * x).sum(1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)

@@ -76,7 +76,8 @@ class RefSpaceToBatchNdWorkload(RefWorkload[SpaceToBatchNdDescriptor]):
 class RefBatchToSpaceNdWorkload(RefWorkload[BatchToSpaceNdDescriptor]):
     def compute(self, x: Array) -> Array:
         layout, blocks, axes = self.descriptor.layout, self.descriptor.block_shape, tuple(range(x.ndim))
-        x, shape, count = x.transpose(layout.to_nhwc(axes)), layout.to_nhwc(self.output.shape), len(blocks)
+        x = x.transpose(layout.to_nhwc(axes))
+        shape, count = layout.to_nhwc(self.output.shape), len(blocks)
         spread = np.moveaxis(x.reshape(*blocks, shape[0], *x.shape[1:]), range(count), range(2, 2 * count + 1, 2))
         whole = spread.reshape(shape[0], *np.multiply(x.shape[1 : count + 1], blocks), *shape[count + 1 :])
         kept = (slice(before, before + size) for (before, _), size in zip(self.descriptor.crops, shape[1:]))

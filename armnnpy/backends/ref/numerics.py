@@ -8,7 +8,7 @@ from armnnpy.tensor import Array, TensorInfo
 
 
 def widen(x: Array) -> Array:
-    """float16 computes in float32."""
+    """The array in the type that computes on it: float16 becomes float32."""
     return x.astype(np.float32) if x.dtype == np.float16 else x
 
 
@@ -36,7 +36,7 @@ def dequantize(x: Array, info: TensorInfo) -> Array:
 
 
 def quantize(x: Array, info: TensorInfo) -> Array:
-    """A float32 division with ties away from zero. Values out of range saturate, and NaN becomes real zero."""
+    """Quantizes by a float32 division, ties away from zero. It saturates, and NaN becomes real zero."""
     assert info.quantization is not None
     scales, zero_points = info.quantization.arrays(x.ndim)
     steps = np.nan_to_num(round_away(x.astype(np.float32) / scales.astype(np.float32)))
@@ -45,7 +45,7 @@ def quantize(x: Array, info: TensorInfo) -> Array:
 
 
 def require_within(indices: Array, size: int) -> Array:
-    """numpy would count a negative index from the end."""
+    """Refuses indices out of range, negative ones too, which numpy would count from the end."""
     outside = (indices < 0) | (indices >= size)
     if outside.any():
         raise IndexError(f"index {indices[outside].flat[0]} is out of range for size {size}")
@@ -53,4 +53,6 @@ def require_within(indices: Array, size: int) -> Array:
 
 
 def as_slice(indices: range) -> slice:
-    return slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step) if indices else slice(0)
+    if not indices:
+        return slice(0)
+    return slice(indices.start, None if indices.stop < 0 else indices.stop, indices.step)

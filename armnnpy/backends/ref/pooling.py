@@ -16,7 +16,7 @@ D = TypeVar("D", bound=Pooling2dDescriptor | Pooling3dDescriptor)
 
 
 class RefPoolingWorkload(RefWorkload[D]):
-    """As in LiteRT, quantized pooling works on stored values and does not rescale them."""
+    """Pooling. As in LiteRT, quantized values are pooled as they are stored, and not rescaled."""
 
     types = FLOATS + QUANTIZED
 

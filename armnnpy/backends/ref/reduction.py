@@ -78,7 +78,7 @@ class RefReduceWorkload(RefWorkload[ReduceDescriptor]):
                 return np.log(np.exp(x - shift).sum(axes, keepdims=True)) + shift
 
     def _extreme(self, function: np.ufunc, x: Array, axes: Shape, start: float) -> Array:
-        """As in LiteRT, NaN is skipped, and a reduction of every axis starts from the first element."""
+        """The maximum or minimum. As in LiteRT, NaN is skipped, and a full reduction starts from the first value."""
         if len(axes) == x.ndim and x.size:
             first = x.flat[0]
             result = first if np.isnan(first) else function.reduce(x, None)
@@ -124,7 +124,7 @@ def _quantized_sum(x: Array, axes: Shape, divisor: int, source: TensorInfo, targ
 
 
 def _quantized_product(x: Array, axes: Shape, source: TensorInfo, target: TensorInfo) -> Array:
-    """LiteRT rescales after each factor so that nothing overflows, which fixes their order."""
+    """A quantized product. Like LiteRT, it rescales after each factor, so their order matters."""
     count = reduced_count(x.shape, axes)
     if not x.size:
         return store(np.full(target.shape, np.floor(1 / target.scale + 0.5)), target)

@@ -64,7 +64,7 @@ class RefWorkload(Workload, Generic[D]):
 
     @classmethod
     def decline(cls, layer: Layer) -> str | None:
-        """Any reason beyond those two."""
+        """Why the layer cannot run, apart from `types` and `needs_one_scale`, or None."""
         return None
 
     def configure(self) -> None:

@@ -90,7 +90,7 @@ def _dilated(first: Layer, middle: Layer, last: Layer) -> _Sliding | None:
 
 
 def _float_constants(layer: Layer) -> list[Array]:
-    """The inputs after the first in float64, or none unless they are constants and the whole layer is float32."""
+    """The layer's weights in float64. Empty unless they are constants and the whole layer is float32."""
     arrays = [tensor.data for tensor in layer.operands[1:] if tensor.data is not None]
     floats = all(tensor.dtype == "float32" for tensor in (*layer.operands, *layer.outputs))
     if not floats or is_dynamic(layer) or len(arrays) != len(layer.operands) - 1:

@@ -99,7 +99,7 @@ def _copy(walk: Walk, source: Tensor, output: Tensor, origin: str) -> Descriptor
 
 
 def _reordered(descriptor: Descriptor, order: Shape) -> Descriptor | None:
-    """What does the same to transposed inputs, if anything."""
+    """The descriptor that does the same work on transposed inputs, or None if there is none."""
     if isinstance(descriptor, PadDescriptor):
         return dataclasses.replace(descriptor, pads=tuple(descriptor.pads[axis] for axis in order))
     if isinstance(descriptor, ConcatDescriptor):
@@ -132,7 +132,7 @@ def _transposes_freely(graph: Graph, tensor: Tensor, order: Shape, depth: int = 
 
 
 def _transposed(graph: Graph, tensor: Tensor, order: Shape) -> Tensor:
-    """The tensor in this order, having rewritten the layers that make it. It transposes freely."""
+    """Rewrites a tensor's producers to give it transposed. `_transposes_freely` must hold for it."""
     if tensor.data is not None:
         data = np.ascontiguousarray(np.array(tensor.data, ndmin=len(order)).transpose(order))
         return Tensor(tensor.info.with_shape(data.shape), tensor.name, data)

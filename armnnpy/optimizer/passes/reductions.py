@@ -21,7 +21,7 @@ _STATISTICS: dict[ReduceOperation, Callable[[Chains, Tensor], Statistic | None]]
 
 
 def fuse_reductions(graph: Graph) -> None:
-    """Walks backwards, so that a norm is found before the variance inside it.
+    """Replaces each statistic or norm with one layer. It walks backwards, to find a norm before its variance.
 
     A step of a chain that something else reads stays. The others are absorbed by the new layer.
     """
@@ -57,6 +57,6 @@ def _as_statistic(graph: Graph, layer: Layer) -> tuple[Descriptor, list[Tensor |
 
 
 def _keep_dims(statistic: Statistic, output: Tensor) -> bool | None:
-    """The setting that gives the output's shape, if one does."""
+    """The value of `keep_dims` that gives the output's shape, or None if neither does."""
     shapes = {reduced_shape(statistic.x.shape, statistic.axes, keep): keep for keep in (False, True)}
     return shapes.get(output.shape)

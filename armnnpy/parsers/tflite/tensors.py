@@ -12,6 +12,7 @@ from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.packing import densify, unpack_bits
 from armnnpy.tensor import Array, Quantization, TensorInfo
+from armnnpy.utils.integers import ceil_div
 
 DTYPES = {
     getattr(TensorType, name.upper()): np.dtype(name)
@@ -94,7 +95,7 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
         raise ParseError(f"tensor {name!r} is {info}, but its buffer has {raw.size} bytes")
     if bits or sparsity is not None or raw.ctypes.data % dtype.alignment:
         model.spend(info.nbytes)
-    values = _values(raw[: -(-info.size * stored_bits // 8)], dtype, bits)
+    values = _values(raw[: ceil_div(info.size * stored_bits, 8)], dtype, bits)
     values = values[: info.size] if sparsity is None else densify(values, sparsity, info.shape)
     return Tensor(info, name, values.reshape(shape), index)
 
