@@ -5,11 +5,11 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
+from armnnpy.backends import registry
 from armnnpy.backends.contract import Backend, Part, Workload
 from armnnpy.backends.memory_plan import Block
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer, StateTensor
-from armnnpy.compiler.lowering.lower import lower, lowering_for
 from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
@@ -52,11 +52,15 @@ class KernelBackend(Backend):
         if isinstance(layer, LoweredLayer):
             return layer
         if layer not in self._lowered:
-            self._lowered[layer] = lower(layer)
+            from armnnpy.compiler.lowering.lower import lower, need  # a cached program never needs the lowerings
+
+            support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
+            need(support, support.reason)  # what the reference refuses has no meaning to match
+            self._lowered[layer] = lower(layer, registry.evaluate)
         return self._lowered[layer]
 
     def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
-        if not isinstance(layer, LoweredLayer) and lowering_for(layer.descriptor) is None:
+        if not isinstance(layer, LoweredLayer) and not has_lowering(layer):
             return None
         name = f"{self.workload_prefix}{layer.type}Workload"
         if name not in self._derived:
@@ -70,6 +74,12 @@ class KernelBackend(Backend):
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         return fuse_epilogues(drop_reshapes(layers, needed), needed, self.accepts_fused)
+
+
+def has_lowering(layer: Layer) -> bool:
+    from armnnpy.compiler.lowering.lower import lowering_for  # a cached program never needs the lowerings
+
+    return lowering_for(layer.descriptor) is not None
 
 
 def buffer_blocks(part: Part, slack: int = 0) -> dict[Tensor, Block]:

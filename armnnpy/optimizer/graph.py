@@ -1,23 +1,18 @@
-"""Who makes and who reads each tensor, for passes that rewrite a network."""
+"""A network as its passes edit it."""
 
-from collections import defaultdict
-
+from armnnpy.layers.dataflow import Dataflow
 from armnnpy.network import Layer, Network, Tensor
 
 
-class Graph:
+class Graph(Dataflow[Layer]):
     """An index over a specialized network. Edit through it, then `commit`."""
 
     def __init__(self, network: Network) -> None:
+        super().__init__(network.layers)
         self.network = network
         self.outputs = set(network.outputs)
-        self.producers = {tensor: layer for layer in network.layers for tensor in layer.outputs}
-        self.consumers: defaultdict[Tensor, list[Layer]] = defaultdict(list)
         self._removed: set[Layer] = set()
         self._successors: dict[Layer, Layer] = {}
-        for layer in network.layers:
-            for tensor in layer.operands:
-                self.consumers[tensor].append(layer)
 
     def __contains__(self, layer: Layer) -> bool:
         return layer not in self._removed
@@ -38,11 +33,9 @@ class Graph:
         return layer if layer is not None and len(layer.outputs) == 1 else None
 
     def set_inputs(self, layer: Layer, inputs: list[Tensor | None]) -> None:
-        for tensor in layer.operands:
-            self.consumers[tensor].remove(layer)
+        self.unlink(layer)
         layer.inputs = inputs
-        for tensor in layer.operands:
-            self.consumers[tensor].append(layer)
+        self.link(layer)
 
     def set_outputs(self, layer: Layer, outputs: list[Tensor]) -> None:
         for tensor in layer.outputs:
@@ -53,8 +46,7 @@ class Graph:
 
     def remove(self, layer: Layer, into: Layer | None = None) -> None:
         """Drops a layer. `into` is the one that now does its work."""
-        for tensor in layer.operands:
-            self.consumers[tensor].remove(layer)
+        self.unlink(layer)
         self._removed.add(layer)
         if into is not None:
             into.absorb(layer)
@@ -63,9 +55,7 @@ class Graph:
         """Puts a new layer with the same outputs in another's place. It absorbs that one."""
         self.remove(layer, into=successor)
         self._successors[layer] = successor
-        self.producers.update(dict.fromkeys(successor.outputs, successor))
-        for tensor in successor.operands:
-            self.consumers[tensor].append(successor)
+        self.link(successor)
 
     def prune(self, tensor: Tensor, into: Layer | None = None) -> None:
         """Drops the layers that worked only towards this tensor, if nothing reads it any more."""

@@ -8,8 +8,8 @@ from harness import ModelWriter, assert_same
 
 import armnnpy
 from armnnpy import Network, TensorInfo
-from armnnpy.backends import accelerated as lowering
 from armnnpy.backends.cpu.codegen import families as kernels
+from armnnpy.compiler.lowering import lower as lowering
 
 pytestmark = pytest.mark.backend("CpuAcc")
 

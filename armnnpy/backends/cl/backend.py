@@ -31,7 +31,7 @@ from armnnpy.options import Options
 _UNOPENED = Traits(max_allocation=1 << 62, max_arguments=128)
 """What validation assumes until a device is open."""
 
-_ARRAYS = {Op.RESCALE: 3, Op.RESCALE_EXACT: 3}
+_ARRAYS: dict[str, int] = {Op.RESCALE: 4, Op.RESCALE_EXACT: 3}
 """The constant arrays that these operations become."""
 _OWN_ARGUMENTS = 8
 """Room for what a family adds, such as weights and partial results."""

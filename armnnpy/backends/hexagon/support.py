@@ -16,7 +16,7 @@ from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel, Map, Poo
 from armnnpy.compiler.ir.layer import StateTensor
 
 _LARGEST_TENSOR = TOTAL_BYTES // 4
-_KNOWN = {*OPERATIONS, Op.CONST, Op.LOAD, Op.ACCUMULATOR, Op.CAST, Op.RESCALE_EXACT}
+_KNOWN = {*OPERATIONS, Op.CONST, Op.LOAD, Op.ACCUMULATOR, Op.CAST, Op.RESCALE, Op.RESCALE_EXACT}
 
 
 def decline(kernel: Kernel) -> str | None:

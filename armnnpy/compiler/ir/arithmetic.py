@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load, nodes, select, transform
+from armnnpy.compiler.ir.expr import ExactRescale, Expr, Op, Rescale, Type, const, load, select
 from armnnpy.compiler.ir.view import View
 from armnnpy.layers.common import NO_CLAMP, Clamp
 from armnnpy.quantization.fixed_point import INT32_MAX
 from armnnpy.quantization.multipliers import split_multiplier, stored_bounds
-from armnnpy.tensor import Array, Shape, TensorInfo
+from armnnpy.tensor import Shape, TensorInfo
 
 
 def rescale(x: Expr, multiplier: ArrayLike, exponent: ArrayLike) -> Expr:
-    multipliers, exponents = np.atleast_1d(multiplier), np.atleast_1d(exponent)
-    return Expr(Op.RESCALE, Type.INT, (x,), (multipliers, exponents))
+    multipliers, exponents = (np.atleast_1d(np.asarray(each, np.int64)) for each in (multiplier, exponent))
+    return Rescale(Op.RESCALE, Type.INT, (x,), multiplier=multipliers, exponent=exponents)
 
 
 def rescale_by(x: Expr, real: ArrayLike) -> Expr:
@@ -23,7 +23,7 @@ def rescale_by(x: Expr, real: ArrayLike) -> Expr:
 
 
 def rescale_exactly(x: Expr, real: ArrayLike) -> Expr:
-    return Expr(Op.RESCALE_EXACT, Type.INT, (x,), np.atleast_1d(np.asarray(real, np.float64)))
+    return ExactRescale(Op.RESCALE_EXACT, Type.INT, (x,), scale=np.atleast_1d(np.asarray(real, np.float64)))
 
 
 def bounded(x: Expr, info: TensorInfo, activation: Clamp = NO_CLAMP) -> Expr:
@@ -98,54 +98,3 @@ def inverse_sqrt(x: Expr) -> tuple[Expr, Expr]:
         cube = (high_product(high_product(estimate, estimate), estimate) << 6).apply(Op.MIN, INT32_MAX)
         estimate = (high_product(estimate, 3 << 27) - high_product(half, cube)) << 3
     return high_product(estimate, round(2**30.5)) << (pairs - 11).apply(Op.MAX, 0), (pairs - 11).apply(Op.MIN, 0)
-
-
-def expand(root: Expr, shape: Shape, *ops: Op) -> Expr:
-    """Spells these of RESCALE and RESCALE_EXACT in 64-bit integer operations, for a kernel over this shape."""
-
-    def rule(node: Expr) -> Expr:
-        if node.op not in ops:
-            return node
-        if node.op is Op.RESCALE:
-            return _expand_rescale(node.args[0], node.value[0], node.value[1], shape)
-        return _expand_exact(node.args[0], node.value, shape)
-
-    return transform(root, rule)
-
-
-def has_channel_arrays(node: Expr) -> bool:
-    """Whether the node is a rescale that differs from channel to channel, which ties it to the last axis."""
-    if node.op is Op.RESCALE:
-        return any(array.size > 1 for array in node.value)
-    return node.op is Op.RESCALE_EXACT and node.value.size > 1
-
-
-def without_channel_arrays(root: Expr, shape: Shape) -> Expr:
-    """The same value in a form that lasts when its kernel's axes are merged or moved."""
-    return expand(root, shape, Op.RESCALE, Op.RESCALE_EXACT) if any(map(has_channel_arrays, nodes([root]))) else root
-
-
-def _expand_rescale(x: Expr, multiplier: Array, exponent: Array, shape: Shape) -> Expr:
-    def wide(values: Array) -> Expr:
-        return per_channel(values, np.int32, shape).cast(Type.LONG)
-
-    if np.any(exponent > 0):
-        x = (x.cast(Type.LONG) << wide(np.clip(exponent, 0, 32))).cast(Type.INT)
-    right = np.maximum(-exponent, 0)
-    # Both roundings in one shift. A negative product moves the second one's tie down by a whole unit.
-    nudge = wide((1 << right) >> 1) - ((x < 0).cast(Type.LONG) & wide(right > 0))
-    product = x.cast(Type.LONG) * wide(multiplier) + (1 << 30) + (nudge << 31)
-    return (product >> wide(31 + right)).cast(Type.INT)
-
-
-def _expand_exact(x: Expr, real: Array, shape: Shape) -> Expr:
-    """The 84-bit product in two halves. Its rounding to float64 shows only just below a tie, as half an ulp."""
-    fraction, exponent = np.frexp(np.minimum(real, 2.0**25))
-    mantissa = np.where(exponent < -34, 0, fraction * 2.0**53).astype(np.int64)
-    shift = per_channel(np.minimum(27 - exponent, 61), np.int32, shape).cast(Type.LONG)
-    size = abs(x.cast(Type.LONG))
-    low, high = (size * per_channel(p, np.int32, shape).cast(Type.LONG) for p in (mantissa % 2**26, mantissa >> 26))
-    half_ulp = (size.like(1) << (high + (low >> 26)).apply(Op.BIT_LENGTH)) >> 28
-    steps = (high + ((low + half_ulp) >> 26) + (size.like(1) << (shift - 1))) >> shift
-    magnitude = steps.apply(Op.MIN, 1 << 24).cast(Type.INT)
-    return select(x < 0, -magnitude, magnitude)

@@ -1,10 +1,14 @@
 """Scalar expressions: what a kernel computes for one element.
 
-They are DAGs compared by identity. Float operations are IEEE float32 and must not be contracted into fused
-multiply-adds, because some quantized layers depend on each rounding. Integer operations wrap.
+Expressions are DAGs that compare by structure. They are hash-consed: building one that already exists gives that
+object, so comparing and hashing take constant time.
+
+Float operations are IEEE float32 and must not be contracted into fused multiply-adds, because some quantized layers
+depend on each rounding. Integer operations wrap.
 """
 
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import Any, TypeAlias
@@ -12,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armnnpy.compiler.ir.view import View
+from armnnpy.tensor import Array
 
 
 class Type(StrEnum):
@@ -30,16 +35,18 @@ ELEMENT_TYPES = frozenset({"float32", "float16", "uint8", "int8", "int16", "int3
 
 
 class Op(StrEnum):
+    """What a node computes. Each of the first six has a subclass of `Expr` for its payload."""
+
     CONST = auto()
     LOAD = auto()
-    """The element of the View in `value`. An argument, if any, is an INT added to the element's position."""
     ACCUMULATOR = auto()
-    """The kernel's own result number `value`, such as a sum of products."""
+    CHECKED = auto()
+    RESCALE = auto()
+    RESCALE_EXACT = auto()
+
     CAST = auto()
     """To the node's type. Floats truncate, and must be in range; BOOL is `!= 0` and converts to 0 or 1."""
     SELECT = auto()
-    CHECKED = auto()
-    """The argument if it is in `range(value)`. Otherwise 0, and the run must end in an ExecutionError."""
 
     ADD = auto()
     SUB = auto()
@@ -63,6 +70,8 @@ class Op(StrEnum):
     """Arithmetic. Both shifts need a count below the type's width."""
     BIT_LENGTH = auto()
     """Of a value that is not negative."""
+    HIGH_PRODUCT = auto()
+    """`(a * b + 2^30) >> 31` of two INTs, computed in 64 bits. `b` is not negative."""
 
     FLOOR = auto()
     CEIL = auto()
@@ -77,25 +86,33 @@ class Op(StrEnum):
     COS = auto()
     POW = auto()
 
-    RESCALE = auto()
-    """`fixed_point.rescale` of an INT by the (multiplier, exponent) arrays in `value`."""
-    RESCALE_EXACT = auto()
-    """An INT times the float64 array in `value`, rounded to float64 and then away from zero.
-
-    Results beyond 2^24 need only stay that large. The arrays of both rescales hold one value, or one for
-    each index of the output's last axis. `arithmetic.expand` spells either in simpler operations.
-    """
-
 
 Operand: TypeAlias = "Expr | float"
 
+_existing = weakref.WeakValueDictionary[tuple[object, ...], Any]()
 
-@dataclass(frozen=True, eq=False)
-class Expr:
-    op: Op
+
+class _HashConsed(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        node = super().__call__(*args, **kwargs)
+        return _existing.setdefault((cls, node.op, node.type, node.args, node.payload), node)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expr(metaclass=_HashConsed):
+    """An operation on arguments. A backend may add operations of its own, in another enum."""
+
+    op: StrEnum
     type: Type
     args: tuple["Expr", ...] = ()
-    value: Any = None
+
+    @property
+    def payload(self) -> Hashable:
+        """A subclass's own fields, in a form that is equal only where they are."""
+        return None
+
+    def __repr__(self) -> str:
+        return listing([self])
 
     def __add__(self, other: Operand) -> "Expr":
         return self if _is(other, 0) else self.apply(Op.ADD, other)
@@ -151,7 +168,7 @@ class Expr:
     def equals(self, other: Operand) -> "Expr":
         return Expr(Op.EQUAL, Type.BOOL, (self, self.like(other)))
 
-    def apply(self, op: Op, *others: Operand) -> "Expr":
+    def apply(self, op: StrEnum, *others: Operand) -> "Expr":
         return Expr(op, self.type, (self, *map(self.like, others)))
 
     def like(self, other: Operand) -> "Expr":
@@ -169,16 +186,86 @@ class Expr:
         return bounded if high == np.inf else bounded.apply(Op.MIN, high)
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Const(Expr):
+    value: Any
+    """A Python float, int or bool that the node's type holds exactly."""
+
+    @property
+    def payload(self) -> Hashable:
+        # As text, NaN equals itself and -0.0 differs from 0.0.
+        return self.value.hex() if self.type is Type.FLOAT else self.value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Load(Expr):
+    """The view's element. An argument, if there is one, is an INT that is added to the element's position."""
+
+    view: View
+
+    @property
+    def payload(self) -> Hashable:
+        return self.view
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Accumulator(Expr):
+    """One of the kernel's own results, such as a sum of products."""
+
+    number: int
+
+    @property
+    def payload(self) -> Hashable:
+        return self.number
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Checked(Expr):
+    """The argument if it is in `range(limit)`. Otherwise 0, and the run must end in an ExecutionError."""
+
+    limit: int
+
+    @property
+    def payload(self) -> Hashable:
+        return self.limit
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rescale(Expr):
+    """`fixed_point.rescale` of an INT. The arrays hold one value, or one for each index of the output's last axis."""
+
+    multiplier: Array
+    exponent: Array
+
+    @property
+    def payload(self) -> Hashable:
+        return self.multiplier.tobytes(), self.exponent.tobytes()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExactRescale(Expr):
+    """An INT times `scale`, rounded to float64 and then away from zero. Results beyond 2^24 need only stay that large.
+
+    The array holds one value, or one for each index of the output's last axis.
+    """
+
+    scale: Array
+
+    @property
+    def payload(self) -> Hashable:
+        return self.scale.tobytes()
+
+
 def const(value: float, kind: Type) -> Expr:
     with np.errstate(over="ignore"):
-        return Expr(Op.CONST, kind, value=np.dtype(kind.value).type(value).item())
+        return Const(Op.CONST, kind, value=np.dtype(kind.value).type(value).item())
 
 
 def load(view: View, offset: Expr | None = None) -> Expr:
     kind, data = Type.holding(view.dtype), view.tensor.data
     if offset is None and data is not None and data.size == 1:
         return const(data.item(), kind)
-    return Expr(Op.LOAD, kind, () if offset is None else (offset,), view)
+    return Load(Op.LOAD, kind, () if offset is None else (offset,), view=view)
 
 
 def lookup(table: Any, index: Expr, shape: tuple[int, ...]) -> Expr:
@@ -187,11 +274,16 @@ def lookup(table: Any, index: Expr, shape: tuple[int, ...]) -> Expr:
 
 
 def accumulator(kind: Type, number: int = 0) -> Expr:
-    return Expr(Op.ACCUMULATOR, kind, value=number)
+    return Accumulator(Op.ACCUMULATOR, kind, number=number)
 
 
 def select(condition: Expr, chosen: Expr, otherwise: Operand) -> Expr:
     return Expr(Op.SELECT, chosen.type, (condition, chosen, chosen.like(otherwise)))
+
+
+def constant_operand(node: Expr, op: Op) -> Any:
+    """`c`, if the node is `op(x, c)` for a constant `c`. Otherwise None."""
+    return node.args[1].value if node.op is op and isinstance(node.args[1], Const) else None
 
 
 def nodes(roots: Iterable[Expr]) -> list[Expr]:
@@ -216,12 +308,32 @@ def transform(root: Expr, rule: Callable[[Expr], Expr]) -> Expr:
     return rebuilt[root]
 
 
+def substitute(root: Expr, old: Expr, new: Expr) -> Expr:
+    return transform(root, lambda node: new if node is old else node)
+
+
 def map_views(root: Expr, change: Callable[[View], View]) -> Expr:
-    return transform(root, lambda node: replace(node, value=change(node.value)) if node.op is Op.LOAD else node)
+    return transform(root, lambda node: replace(node, view=change(node.view)) if isinstance(node, Load) else node)
+
+
+def loads_in(roots: Iterable[Expr]) -> list[Load]:
+    return [node for node in nodes(roots) if isinstance(node, Load)]
 
 
 def views_in(roots: Iterable[Expr]) -> list[View]:
-    return list(dict.fromkeys(node.value for node in nodes(roots) if node.op is Op.LOAD))
+    return list(dict.fromkeys(node.view for node in loads_in(roots)))
+
+
+def listing(roots: Sequence[Expr]) -> str:
+    """The expressions as text, with one numbered statement for each node."""
+    numbers = {node: number for number, node in enumerate(nodes(roots))}
+    statements = []
+    for node, number in numbers.items():
+        parts = [f"%{numbers[arg]}" for arg in node.args]
+        if node.payload is not None:
+            parts.append(str(node.payload))
+        statements.append(f"%{number} = {node.type} {node.op}({', '.join(parts)})")
+    return "; ".join([*statements, "return " + ", ".join(f"%{numbers[root]}" for root in roots)])
 
 
 def _is(operand: Operand, number: int) -> bool:

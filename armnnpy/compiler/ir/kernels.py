@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Self
 
-from armnnpy.compiler.ir.expr import Expr, Op, Type, map_views, nodes, transform, views_in
+from armnnpy.compiler.ir.expr import ExactRescale, Expr, Load, Op, Rescale, Type, map_views, nodes, transform, views_in
 from armnnpy.compiler.ir.view import View, merged_axes
 from armnnpy.layers.common import Window
 from armnnpy.tensor import Array, Shape
@@ -70,8 +70,10 @@ class Map(Kernel):
     @property
     def copied(self) -> View | None:
         """The source, if all that the kernel does is move its elements."""
-        plain = self.epilogue.op is Op.LOAD and not self.epilogue.args
-        return self.epilogue.value if plain and self.epilogue.value.dtype == self.output.dtype else None
+        node = self.epilogue
+        if isinstance(node, Load) and not node.args and node.view.dtype == self.output.dtype:
+            return node.view
+        return None
 
     def simplified(self) -> "Map":
         """The same work over the fewest axes, at least one."""
@@ -208,10 +210,14 @@ def slice_channels(epilogue: Expr, channels: slice) -> Expr:
         return array[channels] if array.size > 1 else array
 
     def rule(node: Expr) -> Expr:
-        if node.op is Op.LOAD:
-            return dataclasses.replace(node, value=node.value.slice(-1, channels.start, channels.stop - channels.start))
-        if node.op is Op.RESCALE:
-            return dataclasses.replace(node, value=tuple(map(cut, node.value)))
-        return dataclasses.replace(node, value=cut(node.value)) if node.op is Op.RESCALE_EXACT else node
+        match node:
+            case Load():
+                count = channels.stop - channels.start
+                return dataclasses.replace(node, view=node.view.slice(-1, channels.start, count))
+            case Rescale():
+                return dataclasses.replace(node, multiplier=cut(node.multiplier), exponent=cut(node.exponent))
+            case ExactRescale():
+                return dataclasses.replace(node, scale=cut(node.scale))
+        return node
 
     return transform(epilogue, rule)

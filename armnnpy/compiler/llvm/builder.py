@@ -117,6 +117,10 @@ class Value:
         bound = self.like(other)
         return (bound > self).select(bound, self) if self.type.is_float else self.intrinsic("smax", bound)
 
+    def bit_length(self) -> "Value":
+        zero_is_poison = self.function.constant(BOOL, 0)
+        return self.type.bits - self.function.call(f"llvm.ctlz.{self.type.mangled}", self.type, self, zero_is_poison)
+
     def multiply_add(self, factor: Operand, addend: Operand) -> "Value":
         """`self * factor + addend`; for floats, fused where the processor can."""
         return self.intrinsic("fmuladd", factor, addend) if self.type.is_float else self * factor + addend

@@ -8,7 +8,7 @@ from armnnpy.compiler.ir.expr import Expr, Op, Type, load, select
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import spread, tabulated
-from armnnpy.compiler.lowering.lower import lowers, need
+from armnnpy.compiler.lowering.lower import Reference, lowers, need
 from armnnpy.layers import (
     ActivationDescriptor,
     ActivationFunction,
@@ -50,8 +50,10 @@ _UNARY: dict[UnaryOperation, Op | Callable[[Expr], Expr]] = {
 }
 
 
-@lowers(ActivationDescriptor)
-def activation(descriptor: ActivationDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
+@lowers(ActivationDescriptor, uses_reference=True)
+def activation(
+    descriptor: ActivationDescriptor, output: Tensor, x: Tensor, *, reference: Reference
+) -> Iterator[Kernel]:
     value, bounds = load(View.of(x)), descriptor.clamp
     if bounds is not None:
         if x.info.is_quantized:
@@ -60,13 +62,15 @@ def activation(descriptor: ActivationDescriptor, output: Tensor, x: Tensor) -> I
     elif value.type is Type.FLOAT:
         yield Map(View.of(output), _ACTIVATIONS[descriptor.function](value, *descriptor.coefficients))
     else:
-        yield tabulated(descriptor, output, x)
+        yield tabulated(reference, descriptor, output, x)
 
 
-@lowers(ElementwiseUnaryDescriptor)
-def unary(descriptor: ElementwiseUnaryDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
+@lowers(ElementwiseUnaryDescriptor, uses_reference=True)
+def unary(
+    descriptor: ElementwiseUnaryDescriptor, output: Tensor, x: Tensor, *, reference: Reference
+) -> Iterator[Kernel]:
     if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
-        yield tabulated(descriptor, output, x)
+        yield tabulated(reference, descriptor, output, x)
         return
     need(descriptor.operation in _UNARY, f"it has no {descriptor.operation} kernel")
     value, function = load(View.of(x)), _UNARY[descriptor.operation]

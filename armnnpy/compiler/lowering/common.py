@@ -5,11 +5,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armnnpy.backends import registry
-from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load, lookup
+from armnnpy.compiler.ir.expr import Checked, Expr, Op, Type, const, load, lookup
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
-from armnnpy.compiler.lowering.lower import MAX_ELEMENTS, need
+from armnnpy.compiler.lowering.lower import MAX_ELEMENTS, Reference, need
 from armnnpy.descriptor import Descriptor
 from armnnpy.layers.common import DataLayout, Pads, Window
 from armnnpy.layers.walk import Walk
@@ -68,7 +67,7 @@ def position(axis: int, shape: Shape) -> Expr:
 def checked(index: Expr, size: int) -> Expr:
     """The index as an INT. The run fails unless it is in `range(size)`."""
     narrow = index.clamp(-1, size).cast(Type.INT) if index.type is Type.LONG else index
-    return Expr(Op.CHECKED, Type.INT, (narrow,), size)
+    return Checked(Op.CHECKED, Type.INT, (narrow,), limit=size)
 
 
 def index_within(indices: View, size: int) -> Expr:
@@ -78,7 +77,7 @@ def index_within(indices: View, size: int) -> Expr:
     return load(indices).cast(Type.INT) if valid else checked(load(indices), size)
 
 
-def tabulated(descriptor: Descriptor, output: Tensor, *inputs: Tensor) -> Map:
+def tabulated(reference: Reference, descriptor: Descriptor, output: Tensor, *inputs: Tensor) -> Map:
     """An elementwise layer on small integers, as a table of the reference's result for every input."""
     varying = [tensor for tensor in inputs if tensor.data is None or tensor.data.size > 1]
     need(sum(tensor.dtype.itemsize for tensor in varying) <= 2, "its inputs have too many values for a table")
@@ -92,15 +91,17 @@ def tabulated(descriptor: Descriptor, output: Tensor, *inputs: Tensor) -> Map:
         else:
             values = np.reshape(np.asarray(tensor.data), ())
         probes.append(values)
-    table = reference_table(descriptor, output, inputs, probes).ravel()
+    table = reference_table(reference, descriptor, output, inputs, probes).ravel()
     return Map(View.of(output), lookup(table, index, output.shape))
 
 
-def reference_table(descriptor: Descriptor, output: Tensor, inputs: Sequence[Tensor], probes: Sequence[Array]) -> Array:
+def reference_table(
+    reference: Reference, descriptor: Descriptor, output: Tensor, inputs: Sequence[Tensor], probes: Sequence[Array]
+) -> Array:
     """The reference's result for an elementwise layer, with these values in place of its inputs."""
     operands = [Tensor(x.info.with_shape(p.shape), data=p.astype(x.dtype)) for x, p in zip(inputs, probes)]
     shape = np.broadcast_shapes(*(probe.shape for probe in probes))
-    results = registry.evaluate(Layer(descriptor, list(operands), [Tensor(output.info.with_shape(shape))]))
+    results = reference(Layer(descriptor, list(operands), [Tensor(output.info.with_shape(shape))]))
     assert results is not None, "the reference took the layer"
     return results[0]
 

@@ -5,11 +5,11 @@ import operator
 from collections.abc import Callable, Iterator
 
 from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, rescale_by, stored, wrapped
-from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load, select
+from armnnpy.compiler.ir.expr import Const, Expr, Op, Type, const, load, select
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import checked, reference_table, spread, tabulated
-from armnnpy.compiler.lowering.lower import lowers, need
+from armnnpy.compiler.lowering.lower import Reference, lowers, need
 from armnnpy.compiler.lowering.quantized_add import Plane, fit_plane
 from armnnpy.layers import (
     AddNDescriptor,
@@ -35,12 +35,12 @@ _FEWEST_FOR_A_PLANE = 1024
 def _extreme(op: Op, a: Expr, b: Expr) -> Expr:
     if a.type is Type.BOOL:
         return a | b if op is Op.MAX else a & b
-    may_be_nan = b.type is Type.FLOAT and (b.op is not Op.CONST or b.value != b.value)
+    may_be_nan = b.type is Type.FLOAT and (not isinstance(b, Const) or b.value != b.value)
     return select(b.equals(b), a.apply(op, b), b) if may_be_nan else a.apply(op, b)
 
 
 def _divide(a: Expr, b: Expr) -> Expr:
-    if a.type is Type.FLOAT or (b.op is Op.CONST and b.value > 0):
+    if a.type is Type.FLOAT or (isinstance(b, Const) and b.value > 0):
         return a / b
     # Processors trap on a zero divisor, and on the lowest integer over -1.
     zero, minus_one = b.equals(0), b.equals(-1)
@@ -55,7 +55,7 @@ def _floor_divide(a: Expr, b: Expr) -> Expr:
 
 
 def _power(a: Expr, b: Expr) -> Expr:
-    if b.op is Op.CONST and b.value in (1, 2, 3, 4):
+    if isinstance(b, Const) and b.value in (1, 2, 3, 4):
         return functools.reduce(operator.mul, [a] * int(b.value))
     need(a.type is Type.FLOAT, "it raises integers only to small constant powers")
     return a.apply(Op.POW, b)
@@ -99,8 +99,10 @@ _COMPARISONS: dict[ComparisonOperation, Callable[[Expr, Expr], Expr]] = {
 }
 
 
-@lowers(ElementwiseBinaryDescriptor)
-def binary(descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor, right: Tensor) -> Iterator[Kernel]:
+@lowers(ElementwiseBinaryDescriptor, uses_reference=True)
+def binary(
+    descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor, right: Tensor, *, reference: Reference
+) -> Iterator[Kernel]:
     operation, activation, info = descriptor.operation, descriptor.activation, output.info
     operation = _ON_BOOLS.get(operation, operation) if info.dtype == "bool" else operation
     need(operation in _BINARY, f"it has no {operation} kernel")
@@ -109,8 +111,8 @@ def binary(descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor
     if left.info.is_quantized and left.dtype.itemsize <= 2 and operation.rescales:
         if operation is BinaryOperation.DIV:
             need(left.dtype.itemsize == 1, "its quantized division is 8-bit only")
-            yield tabulated(descriptor, output, left, right)
-        elif plane := _plane(descriptor, output, left, right):
+            yield tabulated(reference, descriptor, output, left, right)
+        elif plane := _plane(reference, descriptor, output, left, right):
             yield Map(View.of(output), bounded(plane(a, b), info, activation))
         else:
             steps = _steps(descriptor, a - left.info.zero_point, b - right.info.zero_point, left.info, right.info, info)
@@ -126,14 +128,16 @@ def binary(descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor
     yield Map(View.of(output), value)
 
 
-def _plane(descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor, right: Tensor) -> Plane | None:
+def _plane(
+    reference: Reference, descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor, right: Tensor
+) -> Plane | None:
     sign = {BinaryOperation.ADD: 1, BinaryOperation.SUB: -1}.get(descriptor.operation)
     if sign is None or left.dtype.itemsize > 1 or output.info.size < _FEWEST_FOR_A_PLANE:
         return None
     info, values = output.info, every_value(left.dtype)
     slopes = left.info.scale / info.scale, sign * right.info.scale / info.scale
     offset = info.zero_point - slopes[0] * left.info.zero_point - slopes[1] * right.info.zero_point
-    table = reference_table(descriptor, output, (left, right), (values[:, None], values))
+    table = reference_table(reference, descriptor, output, (left, right), (values[:, None], values))
     bounds = stored_bounds(descriptor.activation.low, descriptor.activation.high, info)
     return fit_plane(table, values, slopes, offset, bounds)
 

@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from armnnpy.compiler.ir.arithmetic import has_channel_arrays
-from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.expr import Load, nodes
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.ir.view import View, dense_strides, merged_axes
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
+from armnnpy.compiler.passes.requantize import has_channel_arrays
 from armnnpy.network import Tensor
 from armnnpy.tensor import Shape
 
@@ -38,7 +38,7 @@ class _Move:
     def kernel(self, kernel: Kernel) -> Kernel | None:
         """The kernel on the tensor's new home, if strides can express that."""
         steps = nodes(kernel.expressions)
-        gathers = any(node.op is Op.LOAD and node.args and node.value.tensor is self.tensor for node in steps)
+        gathers = any(isinstance(node, Load) and node.args and node.view.tensor is self.tensor for node in steps)
         if gathers and not self.home.is_dense:
             return None
         if isinstance(kernel, Map) and not any(map(has_channel_arrays, steps)):

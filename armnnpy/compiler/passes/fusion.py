@@ -1,14 +1,14 @@
 """Merging the kernels of neighbouring layers. Results do not change."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from armnnpy.compiler.ir.expr import Expr, Op, nodes, transform
+from armnnpy.compiler.ir.expr import Expr, Load, loads_in, nodes, transform
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor, tensors_read
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.tables import as_table, is_lookup
+from armnnpy.layers.dataflow import Dataflow
 from armnnpy.network import Layer, Tensor
 
 _MOST_NODES = 128
@@ -17,7 +17,7 @@ _MOST_SOURCES = 16
 
 def drop_reshapes(layers: Sequence[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
     """Where a layer only copies a whole tensor, one of the two tensors takes the place of both."""
-    producers = {tensor: layer for layer in layers for tensor in layer.outputs}
+    producers = Dataflow(layers).producers
     renamed: dict[Tensor, Tensor] = {}
     kept: list[LoweredLayer] = []
     hosts: dict[Tensor, list[Layer]] = {}
@@ -61,13 +61,13 @@ def fuse_epilogues(
     layers: Sequence[LoweredLayer], needed: Collection[Tensor], accepts: Callable[[Kernel], bool]
 ) -> list[LoweredLayer]:
     """Moves each elementwise layer into the epilogue of the kernel that makes its input, if nothing else reads that."""
-    readers = Counter(tensor for layer in layers for tensor in set(layer.operands))
-    ordered: dict[LoweredLayer, None] = {}
-    producers: dict[Tensor, tuple[int, LoweredLayer]] = {}
+    flow = Dataflow(layers)
+    steps: dict[LoweredLayer, int] = {}
 
     def candidates(layer: LoweredLayer) -> Iterator[tuple[LoweredLayer, Kernel]]:
-        private = [tensor for tensor in layer.operands if readers[tensor] == 1 and tensor not in needed]
-        for _, producer in sorted((producers[t] for t in private if t in producers), key=lambda pair: -pair[0]):
+        private = [tensor for tensor in layer.operands if flow.has_one_consumer(tensor) and tensor not in needed]
+        producers = [flow.producers[tensor] for tensor in private if tensor in flow.producers]
+        for producer in sorted(producers, key=steps.__getitem__, reverse=True):
             kernel = _fused(producer, layer)
             if kernel is not None and accepts(kernel):
                 yield producer, kernel
@@ -77,14 +77,15 @@ def fuse_epilogues(
         while pair := next(candidates(layer), None):
             producer, kernel = pair
             # The pair runs in the later place, where the other operands are ready.
-            del ordered[producer]
+            del steps[producer]
             merged = with_kernels(producer, [*producer.kernels[:-1], kernel], layer.outputs)
             merged.absorb(layer)
-            readers.subtract(set(producer.operands) & set(layer.operands))
+            flow.unlink(producer)
+            flow.unlink(layer)
+            flow.link(merged)
             layer = merged
-        ordered[layer] = None
-        producers.update(dict.fromkeys(layer.outputs, (step, layer)))
-    return list(ordered)
+        steps[layer] = step
+    return list(steps)
 
 
 def with_kernels(layer: LoweredLayer, kernels: list[Kernel], outputs: list[Tensor]) -> LoweredLayer:
@@ -114,8 +115,8 @@ def _fused(producer: LoweredLayer, consumer: LoweredLayer) -> Kernel | None:
         return None
     if any(kernel.output.tensor is between for kernel in producer.kernels[:-1]):
         return None
-    loads = [node for node in nodes([second.epilogue]) if node.op is Op.LOAD and node.value.tensor is between]
-    if not loads or any(node.args or not node.value.is_whole for node in loads):
+    loads = [node for node in loads_in([second.epilogue]) if node.view.tensor is between]
+    if not loads or any(node.args or not node.view.is_whole for node in loads):
         return None
     if between.dtype == "float16":  # its rounding is part of the result
         return None
@@ -124,7 +125,7 @@ def _fused(producer: LoweredLayer, consumer: LoweredLayer) -> Kernel | None:
     second = second.with_views(lambda view: view.reshape(first.output.shape))
 
     def substitute(node: Expr) -> Expr:
-        return first.epilogue if node.op is Op.LOAD and node.value.tensor is between else node
+        return first.epilogue if isinstance(node, Load) and node.view.tensor is between else node
 
     kernel = dataclasses.replace(first, output=second.output, epilogue=transform(second.epilogue, substitute))
     if any(map(is_lookup, nodes([kernel.epilogue]))):  # its table can take in the other steps

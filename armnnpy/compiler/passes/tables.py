@@ -1,65 +1,46 @@
-"""Maps from one byte to another as tables of 256 entries."""
+"""Turns a function from one byte to another into a look-up in a table of 256 entries."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 
-from armnnpy.compiler.ir.expr import Expr, Op, load, lookup, nodes
+from armnnpy.compiler.ir.expr import Checked, Expr, Load, load, loads_in, lookup, nodes
+from armnnpy.compiler.ir.interpreter import interpret
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
-from armnnpy.quantization import fixed_point
+from armnnpy.compiler.passes.requantize import has_channel_arrays
 from armnnpy.quantization.tables import every_value
 
-_BYTES = ("uint8", "int8")
-_EXACT: dict[Op, Callable[..., Any]] = {
-    Op.CAST: np.asarray,
-    Op.ADD: np.add,
-    Op.SUB: np.subtract,
-    Op.MUL: np.multiply,
-    Op.MIN: np.minimum,
-    Op.MAX: np.maximum,
-    Op.TRUNC: np.trunc,
-    Op.SHIFT_LEFT: np.left_shift,
-    Op.SHIFT_RIGHT: np.right_shift,
-}
+TABLE_BYTES = 256
 
 
-def is_lookup(node: Expr) -> bool:
+def is_lookup(node: Expr) -> TypeGuard[Load]:
     """Whether the node reads a table of 256 bytes."""
-    if node.op is not Op.LOAD or not node.args:
+    if not isinstance(node, Load) or not node.args:
         return False
-    view = node.value
-    return view.tensor.info.size == view.tensor.info.nbytes == 256 and not (view.offset or any(view.strides))
+    info = node.view.tensor.info
+    return info.size == info.nbytes == TABLE_BYTES and not (node.view.offset or any(node.view.strides))
 
 
 def as_table(kernel: Kernel) -> Map | None:
-    """The kernel as a single look-up, if it is such a map and numpy can repeat its steps exactly."""
-    steps = nodes([kernel.epilogue])
-    reads = [node.value for node in steps if node.op is Op.LOAD and not node.args]
-    if not isinstance(kernel, Map) or len(set(map(_walk, reads))) != 1:
+    """The kernel as a single look-up, if each output byte is the same function of one input byte."""
+    if not isinstance(kernel, Map) or kernel.output.dtype.itemsize > 1:
         return None
-    source = reads[0]
-    if source.dtype.name not in _BYTES or kernel.output.dtype.name not in _BYTES:
+    reads = [node for node in loads_in([kernel.epilogue]) if not node.args]
+    if len({_walk(node.view) for node in reads}) != 1 or not all(map(_is_pointwise, nodes([kernel.epilogue]))):
         return None
-    values: dict[Expr, Any] = {}
-    for node in steps:
-        args = [values[arg] for arg in node.args]
-        if node.op is Op.CONST:
-            value = node.value
-        elif node.op is Op.LOAD and not args:
-            value = every_value(source.dtype)
-        elif is_lookup(node) and node.value.tensor.is_constant:
-            value = node.value.tensor.data.take(args[0], mode="clip")
-        elif node.op is Op.RESCALE and all(array.size == 1 for array in node.value):
-            value = fixed_point.rescale(*args, *node.value)
-        elif node.op in _EXACT:
-            value = _EXACT[node.op](*args)
-        else:
-            return None
-        values[node] = np.asarray(value).astype(node.type.value)
-    table, index = values[kernel.epilogue].astype(kernel.output.dtype), load(source) - np.iinfo(source.dtype).min
-    return Map(kernel.output, lookup(table, index, kernel.output.shape))
+    source = reads[0].view
+    if source.dtype.name not in ("uint8", "int8"):
+        return None
+    table = interpret(kernel.epilogue, dict.fromkeys(reads, every_value(source.dtype))).astype(kernel.output.dtype)
+    return Map(kernel.output, lookup(table, load(source) - np.iinfo(source.dtype).min, kernel.output.shape))
+
+
+def _is_pointwise(node: Expr) -> bool:
+    """Whether the node is the same function at every index, and safe on any byte."""
+    if isinstance(node, Load) and node.args:
+        return is_lookup(node) and node.view.tensor.is_constant
+    return not (isinstance(node, Checked) or has_channel_arrays(node))
 
 
 def _walk(view: View) -> tuple[object, ...]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from armnnpy.backends.cl.codegen.access import Operand, component
 from armnnpy.backends.cl.codegen.indexing import power_at_least
-from armnnpy.backends.cl.codegen.render import with_plain_rescales
 from armnnpy.backends.cl.codegen.source import Source, Target
 from armnnpy.backends.cl.passes.layout import TEXEL
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Op, transform
 from armnnpy.compiler.ir.kernels import Kernel, Sliding, Weighted
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.tensor import Array
 
 _LARGEST_HALF = 65504
@@ -66,7 +66,7 @@ def channel_alignment(view: View, depth: int) -> int:
 def biased_epilogue(kernel: Kernel, bias: Array | None) -> Expr:
     """The epilogue for sums that lack their bias."""
     shape = kernel.output.shape
-    epilogue = with_plain_rescales(kernel.epilogue, shape)
+    epilogue = legalize_rescales(kernel.epilogue, shape)
     if bias is None or not bias.any():
         return epilogue
     added = per_channel(bias, bias.dtype, shape)

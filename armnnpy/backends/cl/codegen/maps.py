@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from armnnpy.backends.cl.codegen.indexing import ceil_div, is_aligned
-from armnnpy.backends.cl.codegen.render import with_plain_rescales
 from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
 from armnnpy.backends.cl.passes.layout import TEXEL, count_images
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.requantize import legalize_rescales
 
 _MOST_MERGED = 12
 _MOST_WRITTEN_IMAGES = 1
@@ -46,7 +46,7 @@ def generate(maps: Sequence[Map], target: Target) -> Code:
     threads = target.traits.group_near(128)
     for number, kernel in enumerate(maps):
         output = kernel.output
-        kernel = Map(output, with_plain_rescales(kernel.epilogue, output.shape))
+        kernel = Map(output, legalize_rescales(kernel.epilogue, output.shape))
         index = {"element": range(len(output.shape))}
         lanes = TEXEL if is_aligned(output, index, TEXEL) and _is_worth_vectors(kernel, target) else 1
         source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output)

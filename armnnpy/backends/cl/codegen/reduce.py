@@ -22,23 +22,26 @@ from armnnpy.backends.cl.codegen.reduce_shape import (
     variants,
     widest_vector,
 )
-from armnnpy.backends.cl.codegen.render import literal, with_plain_rescales
+from armnnpy.backends.cl.codegen.render import literal
 from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
-from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, const, load, select, transform
+from armnnpy.compiler.ir.expr import Accumulator, Expr, Load, Type, accumulator, const, load, select, transform
 from armnnpy.compiler.ir.kernels import Fold, Map, Reduce, Stage
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.requantize import legalize_rescales
 
 __all__ = ["generate", "variants"]
 
 _ARG_FOLDS = {Fold.ARG_MAX: Fold.MAX, Fold.ARG_MIN: Fold.MIN}
-_STAGED = "staged"
+_EXTREME = -2
+"""The accumulator that stands for the first stage's value, where an ARG fold's own result is its position."""
+_STAGED = -1
 """The accumulator that stands for an element of a row in local memory."""
 _NARROWEST_COLUMNS = 32
 
 
 def generate(kernel: Reduce, variant: Variant, target: Target) -> list[Code]:
-    stages = tuple(Stage(fold, with_plain_rescales(term, kernel.shape)) for fold, term in kernel.stages)
-    epilogue = with_plain_rescales(kernel.epilogue, kernel.output.shape)
+    stages = tuple(Stage(fold, legalize_rescales(term, kernel.shape)) for fold, term in kernel.stages)
+    epilogue = legalize_rescales(kernel.epilogue, kernel.output.shape)
     kernel = dataclasses.replace(kernel, stages=stages, epilogue=epilogue).simplified()
     split = choose_split(kernel, variant, target, may_chunk=True)
     if split.chunks == 1:
@@ -54,9 +57,9 @@ def _in_chunks(kernel: Reduce, variant: Variant, target: Target) -> Iterator[Cod
         """Earlier accumulators come from memory."""
 
         def rule(node: Expr) -> Expr:
-            if node.op is not Op.ACCUMULATOR:
+            if not isinstance(node, Accumulator):
                 return node
-            return load(known[node.value].broadcast(shape)) if node.value in known else own or node
+            return load(known[node.number].broadcast(shape)) if node.number in known else own or node
 
         return transform(root, rule)
 
@@ -132,16 +135,18 @@ def _launch(kernel: Reduce, split: Split, target: Target, places: View | None = 
     source.define(RESULTS=" ".join(f"{kind} total{n}[KEPT_LANES]; int place{n}[KEPT_LANES];" for n, kind in kinds))
     source.include("reduce_types")
 
-    def result(number: object, lane: int) -> str:
+    def result(number: int, lane: int) -> str:
         if staged and number == _STAGED:
             return Operand.local(target.layouts[staged.tensor], "row").load("folded")
-        if isinstance(number, int):
-            number = f"{'place' if kernel.stages[number].fold in _ARG_FOLDS else 'total'}{number}"
-        return f"results->{number}[{lane % split.kept_lanes}]"
+        if number == _EXTREME:
+            name = "total0"
+        else:
+            name = f"{'place' if kernel.stages[number].fold in _ARG_FOLDS else 'total'}{number}"
+        return f"results->{name}[{lane % split.kept_lanes}]"
 
     def from_row(node: Expr) -> Expr:
-        is_staged = node.op is Op.LOAD and not node.args and node.value == staged
-        return Expr(Op.ACCUMULATOR, node.type, value=_STAGED) if is_staged else node
+        is_staged = isinstance(node, Load) and not node.args and node.view == staged
+        return accumulator(node.type, _STAGED) if is_staged else node
 
     if staged:
         source.define(STAGED_SOURCE=f"({source.operand(staged.tensor).name} + {staged.offset})")
@@ -157,7 +162,7 @@ def _launch(kernel: Reduce, split: Split, target: Target, places: View | None = 
 
     stores = {"finish": (kernel.epilogue, kernel.output)}
     if partial:
-        stores = {"finish": (Expr(Op.ACCUMULATOR, kernel.stages[0].term.type, value="total0"), kernel.output)}
+        stores = {"finish": (accumulator(kernel.stages[0].term.type, _EXTREME), kernel.output)}
         stores |= {"finish_places": (accumulator(Type.INT), places)} if places else {}
     index, lanes = (index, split.lanes) if keeps_shape else (index_of(kernel, False), split.kept_lanes)
     for name, (root, output) in stores.items():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from armnnpy.backends.cl.codegen.indexing import Index, ceil_div, is_aligned, power_at_least, power_at_most
 from armnnpy.backends.cl.codegen.source import Target
-from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Reduce
 from armnnpy.compiler.ir.view import View
 
@@ -61,8 +61,7 @@ def index_of(kernel: Reduce, is_inner: bool) -> Index:
 
 def main_view(kernel: Reduce) -> View:
     """The view that the stages read most of."""
-    terms = nodes(stage.term for stage in kernel.stages)
-    views = [node.value for node in terms if node.op is Op.LOAD] or [kernel.output.broadcast(kernel.shape)]
+    views = views_in(stage.term for stage in kernel.stages) or [kernel.output.broadcast(kernel.shape)]
     return max(views, key=lambda view: math.prod(size for size, step in zip(view.shape, view.strides) if step))
 
 

@@ -3,16 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES
-from armnnpy.compiler.ir.arithmetic import expand, per_channel
-from armnnpy.compiler.ir.expr import Expr, Op, Type, transform
-from armnnpy.tensor import Shape
+from armnnpy.compiler.ir.expr import Expr, Op, Type
 
 _FUNCTIONS = (Op.FLOOR, Op.CEIL, Op.TRUNC, Op.SQRT, Op.EXP, Op.LOG, Op.TANH, Op.ERF, Op.SIN, Op.COS)
 
-_ANY = {
+_ANY: dict[str, str] = {
     Op.SELECT: "{0} ? {1} : {2}",
     Op.LESS: "{0} < {1}",
     Op.LESS_EQUAL: "{0} <= {1}",
@@ -20,7 +16,7 @@ _ANY = {
     Op.MIN: "{1} < {0} ? {1} : {0}",
     Op.MAX: "{1} > {0} ? {1} : {0}",
 }
-_FLOAT = {
+_FLOAT: dict[str, str] = {
     **_ANY,
     **{op: f"{op.value}({{0}})" for op in _FUNCTIONS},
     Op.ADD: "{0} + {1}",
@@ -33,7 +29,7 @@ _FLOAT = {
     Op.POW: "pow({0}, {1})",
 }
 # C leaves signed overflow undefined, so what may wrap is done without a sign.
-_INTEGER = {
+_INTEGER: dict[str, str] = {
     **_ANY,
     Op.ADD: "({t})((u{t}){0} + (u{t}){1})",
     Op.SUB: "({t})((u{t}){0} - (u{t}){1})",
@@ -47,7 +43,7 @@ _INTEGER = {
     Op.SHIFT_LEFT: "({t})((u{t}){0} << {1})",
     Op.SHIFT_RIGHT: "{0} >> {1}",
     Op.BIT_LENGTH: "({t})(8 * sizeof({t})) - clz({0})",
-    Op.RESCALE: "rescale({0}, {1}, {2}, {3})",
+    Op.HIGH_PRODUCT: "(int)(((long){0} * {1} + (1 << 30)) >> 31)",
 }
 
 
@@ -67,16 +63,3 @@ def operation(node: Expr, arguments: Sequence[str]) -> str:
     if node.op is Op.CAST:
         return f"{arguments[0]} != 0" if node.type is Type.BOOL else f"({kind}){arguments[0]}"
     return (_FLOAT if node.type is Type.FLOAT else _INTEGER)[node.op].format(*arguments, t=kind)
-
-
-def with_plain_rescales(root: Expr, shape: Shape) -> Expr:
-    """Turns the arrays of each rescale into arguments, which no longer depend on the kernel's shape."""
-
-    def rule(node: Expr) -> Expr:
-        if node.op is not Op.RESCALE or node.value is None:
-            return node
-        multiplier, exponent = node.value
-        arrays = multiplier, np.clip(exponent, 0, 32), np.maximum(-exponent, 0)
-        return Expr(Op.RESCALE, Type.INT, (*node.args, *(per_channel(each, np.int32, shape) for each in arrays)))
-
-    return transform(expand(root, shape, Op.RESCALE_EXACT), rule)

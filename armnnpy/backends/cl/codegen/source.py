@@ -11,7 +11,7 @@ from armnnpy.backends.cl.codegen.indexing import Index, extent, is_aligned, is_u
 from armnnpy.backends.cl.codegen.render import literal, operation
 from armnnpy.backends.cl.passes.layout import Layouts
 from armnnpy.backends.cl.traits import Traits
-from armnnpy.compiler.ir.expr import Expr, Op, nodes
+from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Load, nodes
 from armnnpy.compiler.ir.view import View
 from armnnpy.network import Tensor
 from armnnpy.tensor import TensorInfo
@@ -49,7 +49,7 @@ class Signature(NamedTuple):
     variables: Index
     lanes: int
     extras: str = ""
-    accumulator: Callable[[object, int], str] = lambda number, lane: f"sums[{lane}]"
+    accumulator: Callable[[int, int], str] = lambda number, lane: f"sums[{lane}]"
 
 
 @functools.cache
@@ -147,8 +147,8 @@ class Source:
             lines.append(f"const {kind} v{len(lines)} = {value};")
             return f"v{len(lines) - 1}"
 
-        def loaded(node: Expr, kind: str) -> list[str]:
-            view, operand = node.value, self.operand(node.value.tensor)
+        def loaded(node: Load, kind: str) -> list[str]:
+            view, operand = node.view, self.operand(node.view.tensor)
             if node.args:
                 places = [f"{position(view, index, lane)} + {by}" for lane, by in zip(chosen, names[node.args[0]])]
                 return [declare(kind, operand.load(place)) for place in places]
@@ -161,15 +161,15 @@ class Source:
 
         for node in ordered:
             kind = VALUE_TYPES[node.type]
-            if node.op is Op.CONST:
+            if isinstance(node, Const):
                 names[node] = [literal(node.value, node.type)] * len(chosen)
-            elif node.op is Op.ACCUMULATOR:
-                names[node] = [signature.accumulator(node.value, lane) for lane in chosen]
-            elif node.op is Op.LOAD:
+            elif isinstance(node, Accumulator):
+                names[node] = [signature.accumulator(node.number, lane) for lane in chosen]
+            elif isinstance(node, Load):
                 names[node] = loaded(node, kind)
-            elif node.op is Op.CHECKED:
+            elif isinstance(node, Checked):
                 flag = self.operand(FAULT, written=True).name
-                names[node] = [declare(kind, f"checked({x}, {node.value}L, {flag})") for x in names[node.args[0]]]
+                names[node] = [declare(kind, f"checked({x}, {node.limit}L, {flag})") for x in names[node.args[0]]]
             else:
                 names[node] = [declare(kind, operation(node, each)) for each in zip(*map(names.get, node.args))]
         return lines, dict(zip(chosen, names[ordered[-1]]))

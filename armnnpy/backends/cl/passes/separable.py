@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from armnnpy.backends.cl.codegen.common import pixels
@@ -15,6 +14,7 @@ from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
+from armnnpy.layers.dataflow import Dataflow
 from armnnpy.network import Tensor
 
 # The microseconds that a depthwise convolution takes on its own: to start, and for a unit's vector of four products.
@@ -24,13 +24,12 @@ _START, _PER_VECTOR = 1.8, 1.5e-4
 def fuse_separable(
     layers: Sequence[LoweredLayer], needed: Collection[Tensor], target: Target, accepts: Callable[[Kernel], bool]
 ) -> list[LoweredLayer]:
-    users = Counter(tensor for layer in layers for tensor in {*layer.operands, *layer.outputs})
-    producers = {tensor: layer for layer in layers for tensor in layer.outputs}
+    flow = Dataflow(layers)
     ordered: dict[LoweredLayer, None] = {}
     for layer in layers:
         source = getattr(layer.kernels[0], "source", None) if len(layer.kernels) == 1 else None
-        producer = producers.get(source.tensor) if source else None
-        if source and producer in ordered and users[source.tensor] == 2 and source.tensor not in needed:
+        producer = flow.producers.get(source.tensor) if source else None
+        if source and producer in ordered and flow.has_one_consumer(source.tensor) and source.tensor not in needed:
             kernel = _separable(producer, layer)
             if kernel and accepts(kernel) and _pays(kernel, layer.kernels[0], target):
                 # The pair runs in the later place, where the other operands are ready.

@@ -7,7 +7,7 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk
 from armnnpy.backends.cpu.codegen.map import RowMap
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
 from armnnpy.backends.cpu.codegen.stage import NO_PADS, Binding, RowMaker, Stage
-from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load
+from armnnpy.compiler.ir.expr import Load, Op, Type, const, load
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
 
@@ -120,7 +120,7 @@ def _intake(stage: Stage, buffer: Buffer) -> RowMap:
     target, source = merged if merged[0] and merged[1] else views
     assert target is not None
     assert source is not None
-    return RowMap(Map(target, stage.format.encode(Expr(Op.LOAD, Type.holding(source.dtype), value=source))))
+    return RowMap(Map(target, stage.format.encode(Load(Op.LOAD, Type.holding(source.dtype), view=source))))
 
 
 def _by_image(rows: range, height: int) -> Iterator[tuple[int, range]]:

@@ -21,6 +21,7 @@ from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.fusion import touches_state
 from armnnpy.layers.common import Window
+from armnnpy.layers.dataflow import Dataflow
 from armnnpy.network import Tensor
 
 _LONGEST = 6
@@ -57,7 +58,7 @@ def form_chains(
     layers: list[LoweredLayer], needed: Collection[Tensor], target: Target, threads: int
 ) -> list[LoweredLayer]:
     """Joins layers into the chains that the cost model finds fastest. A chain runs in its last layer's place."""
-    readers = Counter(tensor for layer in layers for tensor in layer.operands)
+    consumers = Dataflow(layers).consumers
     writers = Counter(kernel.output.tensor for layer in layers for kernel in layer.kernels)
     paths: list[list[LoweredLayer]] = []
     open_ends: dict[View, list[LoweredLayer]] = {}
@@ -78,7 +79,7 @@ def form_chains(
         result = kernel.output.tensor
         if (
             kernel.output.is_whole
-            and readers[result] == writers[result] == 1
+            and len(consumers[result]) == writers[result] == 1
             and result not in needed
             and result.dtype != "float16"
         ):

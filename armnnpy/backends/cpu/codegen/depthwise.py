@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine
-from armnnpy.backends.cpu.codegen.emit_expr import REGISTER_TYPES, Cursor, load, padded_lanes
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor, load, padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel, bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.backends.cpu.codegen.stage import (
@@ -26,6 +26,7 @@ from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator
 from armnnpy.compiler.ir.kernels import Depthwise, Fold, Pool
 from armnnpy.compiler.llvm import Pointer, Value, Variable
+from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 from armnnpy.layers.common import Window
 from armnnpy.tensor import Array, Shape
 

@@ -1,20 +1,17 @@
 """Emits a formula for a vector of neighbouring elements."""
 
-import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from armnnpy.backends.cpu.codegen.calls import Code
-from armnnpy.backends.cpu.codegen.formula import LOOKUP, Formula, Node
+from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
 from armnnpy.backends.cpu.codegen.lookup import look_up
 from armnnpy.backends.cpu.codegen.products import high_product, high_word
 from armnnpy.backends.cpu.passes.requantize import CpuOp
 from armnnpy.backends.cpu.targets import Shuffle
-from armnnpy.compiler.ir.expr import Op, Type
-from armnnpy.compiler.llvm import BOOL, F32, F64, I8, I32, I64, IrType, Pointer, Value, concatenate
-
-REGISTER_TYPES: Mapping[str, IrType] = {Type.FLOAT: F32, Type.INT: I32, Type.LONG: I64, Type.BOOL: BOOL}
+from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Op
+from armnnpy.compiler.llvm import BOOL, F64, I8, I32, IrType, Pointer, Value, concatenate, operations
 
 NEAR = 4
 """Elements up to this far apart are read as whole vectors and then picked out."""
@@ -34,11 +31,6 @@ class Cursor(NamedTuple):
         return [lane // columns * row_stride + lane % columns * self.stride for lane in range(count)]
 
 
-def _bit_length(x: Value) -> Value:
-    zero_is_poison = x.function.constant(BOOL, 0)
-    return x.type.bits - x.function.call(f"llvm.ctlz.{x.type.mangled}", x.type, x, zero_is_poison)
-
-
 def _divide(a: Value, b: Value) -> Value:
     if a.type.element != I32 or not a.type.lanes:
         return a / b
@@ -46,27 +38,16 @@ def _divide(a: Value, b: Value) -> Value:
     return (a.convert(F64) / b.convert(F64)).convert(I32)
 
 
+def _next_lanes(x: Value) -> Value:
+    return x.shuffle(lane | 1 for lane in range(x.type.lanes)) if x.type.lanes > 1 else x
+
+
 _OPERATIONS: dict[str, Callable[..., Value]] = {
-    Op.ADD: operator.add,
-    Op.SUB: operator.sub,
-    Op.MUL: operator.mul,
+    **operations.OPERATIONS,
     Op.DIV: _divide,
-    Op.MIN: Value.min,
-    Op.MAX: Value.max,
-    Op.NEG: operator.neg,
-    Op.ABS: abs,
-    Op.LESS: operator.lt,
-    Op.LESS_EQUAL: operator.le,
-    Op.EQUAL: Value.equals,
-    Op.AND: operator.and_,
-    Op.OR: operator.or_,
-    Op.XOR: operator.xor,
-    Op.SHIFT_LEFT: operator.lshift,
-    Op.SHIFT_RIGHT: operator.rshift,
-    Op.BIT_LENGTH: _bit_length,
-    Op.SELECT: Value.select,
+    Op.HIGH_PRODUCT: lambda a, b: high_product(a, b, _next_lanes(b)),
     CpuOp.HIGH_WORD: high_word,
-    CpuOp.HIGH_PRODUCT: high_product,
+    CpuOp.PAIRED_HIGH_PRODUCT: high_product,
     **FUNCTIONS,
 }
 
@@ -85,49 +66,42 @@ def evaluate(
     count: int,
     accumulators: Sequence[Value] = (),
     root: int = -1,
-    known: dict[int, Value] | None = None,
+    known: dict[Expr, Value] | None = None,
 ) -> Value:
     """One root for `count` lanes. The result, like an accumulator, is a scalar or has `padded_lanes(count)`.
 
     `known` holds the values of nodes that are already emitted, and receives the new ones.
     """
     values = {} if known is None else known
-    emit_nodes(code, formula, needed_nodes(formula, formula.roots[root], values), cursors, count, accumulators, values)
+    emit_nodes(code, formula, formula.needed(formula.roots[root], values), cursors, count, accumulators, values)
     return values[formula.roots[root]]
 
 
 def emit_nodes(
     code: Code,
     formula: Formula,
-    positions: Iterable[int],
+    ordered: Iterable[Expr],
     cursors: Sequence[Cursor],
     count: int,
     accumulators: Sequence[Value],
-    values: dict[int, Value],
+    values: dict[Expr, Value],
 ) -> None:
     """Adds these nodes to `values`, which must come to hold the arguments of each before it."""
-    for position in positions:
-        node = formula.nodes[position]
+    for node in ordered:
         args = [values[arg] for arg in node.args]
-        if node.op == Op.ACCUMULATOR:
-            values[position] = accumulators[node.value]
-        elif node.op == Op.LOAD:
-            values[position] = load(cursors[node.value], count, *args)
-        elif node.op == LOOKUP:
-            values[position] = _looked_up(code, cursors[node.value], count, *args)
-        elif node.op == Op.CHECKED:
-            values[position] = _checked(code, args[0], node.value[0], cursors[node.value[1]].pointer)
-        else:
-            values[position] = _computed(code, node, args)
-
-
-def needed_nodes(formula: Formula, position: int, known: Collection[int] = ()) -> list[int]:
-    """The node and all that it is computed from, in order, down to those that are known."""
-    needed = {position}
-    for earlier in range(position, -1, -1):
-        if earlier in needed and earlier not in known:
-            needed.update(formula.nodes[earlier].args)
-    return sorted(needed.difference(known))
+        match node:
+            case Const():
+                values[node] = code.constant(operations.REGISTER_TYPES[node.type], node.value)
+            case Accumulator():
+                values[node] = accumulators[node.number]
+            case OperandLoad(is_lookup=True):
+                values[node] = _looked_up(code, cursors[node.operand], count, *args)
+            case OperandLoad():
+                values[node] = load(cursors[node.operand], count, *args)
+            case Checked():
+                values[node] = _checked(code, args[0], node.limit, cursors[formula.fault].pointer)
+            case _:
+                values[node] = _computed(node, args)
 
 
 def load(cursor: Cursor, count: int, offset: Value | None = None) -> Value:
@@ -214,17 +188,9 @@ def _checked(code: Code, index: Value, limit: int, fault: Pointer) -> Value:
     return outside.select(index.like(0), index)
 
 
-def _computed(code: Code, node: Node, args: list[Value]) -> Value:
-    kind = REGISTER_TYPES[node.type]
-    if node.op == Op.CONST:
-        return code.constant(kind, float.fromhex(node.value) if kind.is_float else node.value)
-    if node.op == Op.CAST:
-        (x,) = args
-        if kind == BOOL:
-            return ~x.equals(0)
-        converted = x.convert(kind, signed=x.type.element != BOOL)
-        # A float out of range gives poison, which must not spread through a lane that a SELECT then drops.
-        return code.emit(converted.type, f"freeze {converted}") if x.type.is_float else converted
+def _computed(node: Expr, args: list[Value]) -> Value:
+    if node.op is Op.CAST:
+        return operations.cast(args[0], node.type)
     lanes = max(arg.type.lanes for arg in args)
     operation: Any = _OPERATIONS[node.op]
     if node.op == Op.DIV and args[1].is_constant:

@@ -9,11 +9,11 @@ import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Code
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor, evaluate, padded_lanes, store
-from armnnpy.backends.cpu.codegen.formula import Access, Formula, flatten
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
 from armnnpy.backends.cpu.codegen.lookup import look_up
 from armnnpy.backends.cpu.codegen.products import saturate_to_bytes
 from armnnpy.backends.cpu.targets import Shuffle, Target
-from armnnpy.compiler.ir.expr import Expr, Op, lookup
+from armnnpy.compiler.ir.expr import Expr, Op, constant_operand
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Pointer, Value
 from armnnpy.compiler.passes.tables import is_lookup
@@ -97,7 +97,7 @@ def bind_epilogue(output: View, expression: Expr, target: Target) -> tuple[Epilo
         if target.shuffle is not Shuffle.NONE:
             expression, tables = _without_table(expression, output)
         expression, bounds = _without_clamp(expression, np.iinfo("uint8" if tables else output.dtype))
-    formula, views = flatten([expression], output.shape)
+    formula, views = formula_of([expression], output.shape)
     accesses = Access.of(output), *formula.operands, *map(Access.of, tables)
     result, *operands = (access._replace(strides=(0, *access.strides[1:])) for access in accesses)
     return Epilogue(result, replace(formula, operands=tuple(operands)), bounds, bool(tables)), views + tables
@@ -105,19 +105,19 @@ def bind_epilogue(output: View, expression: Expr, target: Target) -> tuple[Epilo
 
 def _without_table(expression: Expr, output: View) -> tuple[Expr, list[View]]:
     """The index and the table, if a look-up comes last but for adding a constant."""
-    is_shifted = expression.op is Op.ADD and expression.args[1].op is Op.CONST
-    node, shift = (expression.args[0], expression.args[1].value) if is_shifted else (expression, 0)
-    if not is_lookup(node) or not node.value.tensor.is_constant:
+    shift = constant_operand(expression, Op.ADD)
+    node = expression if shift is None else expression.args[0]
+    if not is_lookup(node) or node.view.tensor.data is None:
         return expression, []
-    table = (node.value.tensor.data.astype(np.int32) + shift).astype(output.dtype)
-    return node.args[0], [lookup(table, node.args[0], output.shape).value]
+    table = (node.view.tensor.data.astype(np.int32) + (shift or 0)).astype(output.dtype)
+    return node.args[0], [replace(node.view, tensor=View.constant(table).tensor)]
 
 
 def _without_clamp(expression: Expr, limits: np.iinfo) -> tuple[Expr, tuple[int, int]]:
     bounds = {Op.MAX: int(limits.min), Op.MIN: int(limits.max)}
     for op in (Op.MIN, Op.MAX):
-        if expression.op is op and expression.args[1].op is Op.CONST:
-            bounds[op] = min(max(expression.args[1].value, int(limits.min)), int(limits.max))
+        if (bound := constant_operand(expression, op)) is not None:
+            bounds[op] = min(max(bound, int(limits.min)), int(limits.max))
             expression = expression.args[0]
     return expression, (bounds[Op.MAX], bounds[Op.MIN])
 

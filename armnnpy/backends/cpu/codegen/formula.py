@@ -1,21 +1,19 @@
-"""Expressions in the flat, comparable form that routines hold."""
+"""Expressions as a routine holds them: they read its numbered operands, and name no tensor."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import FAULT
-from armnnpy.backends.cpu.passes.requantize import expand_rescales
-from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes
+from armnnpy.backends.cpu.passes.requantize import legalize
+from armnnpy.compiler.ir.expr import Checked, Expr, Load, Op, listing, nodes, transform
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import IrType
 from armnnpy.compiler.passes.tables import is_lookup
 from armnnpy.tensor import Shape
-
-LOOKUP = "lookup"
-"""The operation of a LOAD from a table of 256 bytes."""
 
 
 class Access(NamedTuple):
@@ -33,54 +31,68 @@ class Access(NamedTuple):
         return IrType.storing(np.dtype(self.dtype))
 
 
-class Node(NamedTuple):
-    """`args` are positions of earlier nodes. A LOAD's value is its operand's number; CHECKED's is (limit, number)."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class OperandLoad(Expr):
+    """A LOAD from one of the routine's operands."""
 
-    op: str
-    type: str
-    args: tuple[int, ...]
-    value: Any
+    operand: int
+    is_lookup: bool
+    """Whether the operand is a table of 256 bytes."""
+
+    @property
+    def payload(self) -> Hashable:
+        return self.operand, self.is_lookup
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Formula:
-    nodes: tuple[Node, ...]
-    roots: tuple[int, ...]
+    """Layers that differ only in their tensors have equal formulas, and so share their code."""
+
+    roots: tuple[Expr, ...]
     operands: tuple[Access, ...]
+    fault: int = -1
+    """The operand in which a CHECKED node reports an index out of range."""
 
-    def type_of(self, root: int = -1) -> Type:
-        return Type(self.nodes[self.roots[root]].type)
+    def __repr__(self) -> str:
+        return f"Formula({listing(self.roots)}, {self.operands}, {self.fault})"
 
-    def varying(self, *axes: int) -> set[int]:
+    @functools.cached_property
+    def nodes(self) -> list[Expr]:
+        return nodes(self.roots)
+
+    @property
+    def loads(self) -> list[OperandLoad]:
+        return [node for node in self.nodes if isinstance(node, OperandLoad)]
+
+    def needed(self, root: Expr, known: Collection[Expr] = ()) -> list[Expr]:
+        """The root and all that it is computed from, in order, down to the nodes that are known."""
+        needed = {root}
+        for node in reversed(self.nodes):
+            if node in needed and node not in known:
+                needed.update(node.args)
+        return [node for node in self.nodes if node in needed and node not in known]
+
+    def varying(self, *axes: int) -> set[Expr]:
         """The nodes whose values change along any of these axes. Accumulators are taken to be constant."""
-        found: set[int] = set()
-        for position, node in enumerate(self.nodes):
-            moves = node.op == Op.LOAD and any(self.operands[node.value].strides[axis] for axis in axes)
-            if moves or found.intersection(node.args):
-                found.add(position)
+        found: set[Expr] = {n for n in self.loads if any(self.operands[n.operand].strides[axis] for axis in axes)}
+        for node in self.nodes:
+            if found.intersection(node.args):
+                found.add(node)
         return found
 
 
-def flatten(roots: Sequence[Expr], shape: Shape) -> tuple[Formula, list[View]]:
+def formula_of(roots: Sequence[Expr], shape: Shape) -> tuple[Formula, list[View]]:
     """The formula for expressions of a kernel over this shape, and the view behind each operand."""
-    roots = expand_rescales(roots, shape)
-    flat: dict[Node, int] = {}
-    positions: dict[Expr, int] = {}
-    views: dict[View, int] = {}
-    for node in nodes(roots):
-        value = node.value
-        if node.op is Op.LOAD:
-            value = views.setdefault(value, len(views))
-        elif node.op is Op.CHECKED:
-            value = value, views.setdefault(View(FAULT, shape, (0,) * len(shape)), len(views))
-        elif isinstance(value, float):
-            value = value.hex()  # NaN must equal itself, and -0.0 must not equal 0.0
-        key = Node(
-            LOOKUP if is_lookup(node) else str(node.op),
-            str(node.type),
-            tuple(positions[arg] for arg in node.args),
-            value,
-        )
-        positions[node] = flat.setdefault(key, len(flat))
-    formula = Formula(tuple(flat), tuple(positions[root] for root in roots), tuple(map(Access.of, views)))
-    return formula, list(views)
+    operands: dict[View, int] = {}
+    fault = View(FAULT, shape, (0,) * len(shape))
+
+    def number_operands(node: Expr) -> Expr:
+        if isinstance(node, Checked):
+            operands.setdefault(fault, len(operands))
+        if not isinstance(node, Load):
+            return node
+        number = operands.setdefault(node.view, len(operands))
+        return OperandLoad(Op.LOAD, node.type, node.args, operand=number, is_lookup=is_lookup(node))
+
+    numbered = tuple(transform(legalize(root, shape), number_operands) for root in roots)
+    return Formula(numbered, tuple(map(Access.of, operands)), operands.get(fault, -1)), list(operands)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from armnnpy.backends.cpu.codegen.products import target_of
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.llvm import F16, F32, F64, I16, I32, I64, IrType, Value
+from armnnpy.compiler.llvm.float16 import float16_bits, from_float16_bits
 
 _LN2 = math.log(2)
 _LN2_HIGH = round(_LN2 * 2**15) / 2**15  # its product with any exponent is exact
@@ -26,24 +27,11 @@ _TURN_DIGITS = (0x28BE60D, 0xB939105, 0x4A7F09D, 0x5F47D4D, 0x377036D, 0x8A5664F
 
 
 def from_half(x: Value) -> Value:
-    if not _is_baseline(x):
-        return x.convert(F32)
-    bits = x.reinterpret(I16).convert(I32)
-    size = (bits & 0x7FFF) << 13
-    normal = (size + (size < 0x7C00 << 13).select(size.like(112 << 23), 224 << 23)).reinterpret(F32)
-    tiny = (bits & 0x3FF).convert(F32) * 2.0**-24
-    return _with_sign((size < 0x400 << 13).select(tiny, normal), bits.reinterpret(F32))
+    return from_float16_bits(x.reinterpret(I16).convert(I32)) if _is_baseline(x) else x.convert(F32)
 
 
 def to_half(x: Value) -> Value:
-    if not _is_baseline(x):
-        return x.convert(F16)
-    size = abs(x).min(65536.0)
-    bits = size.reinterpret(I32)
-    normal = (bits + ((bits >> 13) & 1) + (0xFFF - (112 << 23))) >> 13
-    tiny = (size + 0.5).reinterpret(I32)  # the sum's last place is the smallest half
-    magnitude = x.equals(x).select((size < 2.0**-14).select(tiny, normal), 0x7E00)
-    return (magnitude | ((x.reinterpret(I32) >> 16) & 0x8000)).convert(I16).reinterpret(F16)
+    return float16_bits(x).convert(I16).reinterpret(F16) if _is_baseline(x) else x.convert(F16)
 
 
 def round_even(x: Value) -> Value:

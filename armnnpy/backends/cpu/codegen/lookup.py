@@ -7,8 +7,7 @@ from collections.abc import Callable
 from armnnpy.backends.cpu.codegen.products import target_of
 from armnnpy.backends.cpu.targets import Shuffle
 from armnnpy.compiler.llvm import I8, Pointer, Value, concatenate
-
-TABLE_BYTES = 256
+from armnnpy.compiler.passes.tables import TABLE_BYTES
 
 LOOKUP_INSTRUCTIONS = {Shuffle.NONE: 24, Shuffle.NIBBLE: 14, Shuffle.QUARTER: 4, Shuffle.HALF: 1}
 """About what a look-up costs, counted in instructions on the same number of 32-bit lanes."""

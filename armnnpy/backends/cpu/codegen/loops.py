@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
-from armnnpy.backends.cpu.codegen.emit_expr import Cursor, needed_nodes
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
 from armnnpy.backends.cpu.codegen.scheduler import split_range
@@ -56,14 +56,9 @@ def pulled_back(start: Value, size: Index, width: int) -> Value:
     return start if isinstance(size, int) and size % width == 0 else start.min(size - width)
 
 
-def power_below(count: int) -> int:
-    """The largest power of two that is at most `count`."""
-    return 1 << count.bit_length() - 1
-
-
 def instructions(formula: Formula, root: int = -1) -> int:
     """About how many it takes to compute a vector of this root."""
-    ops = [formula.nodes[position].op for position in needed_nodes(formula, formula.roots[root])]
+    ops = [node.op for node in formula.needed(formula.roots[root])]
     return sum(_FUNCTION_COST if op in FUNCTIONS else op not in (Op.CONST, Op.ACCUMULATOR) for op in ops)
 
 

@@ -1,28 +1,25 @@
 """Elementwise kernels, copies and gathers."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
 from armnnpy.backends.cpu.codegen.emit_expr import NEAR, Cursor, emit_nodes, evaluate, padded_lanes, store, widened
-from armnnpy.backends.cpu.codegen.formula import LOOKUP, Access, Formula, flatten
-from armnnpy.backends.cpu.codegen.lookup import LOOKUP_INSTRUCTIONS, TABLE_BYTES
-from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, power_below, pulled_back, take_sizes
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
-from armnnpy.backends.cpu.passes.requantize import expand_rescales
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, OperandLoad, formula_of
+from armnnpy.backends.cpu.codegen.lookup import LOOKUP_INSTRUCTIONS
+from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, pulled_back, take_sizes
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.passes.requantize import legalize
 from armnnpy.backends.cpu.targets import Target
-from armnnpy.compiler.ir.arithmetic import has_channel_arrays
-from armnnpy.compiler.ir.expr import Expr, Op, load, nodes, transform
+from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Value, concatenate
 from armnnpy.compiler.llvm.builder import Index
-from armnnpy.compiler.passes.tables import is_lookup
+from armnnpy.compiler.passes.tables import TABLE_BYTES, as_table
 from armnnpy.tensor import Shape
+from armnnpy.utils.integers import power_below
 
 _WIDEST = 128
 """The most lanes that a routine handles in one step."""
@@ -49,7 +46,7 @@ class MapRoutine(Routine):
         if rows >= lanes and self._has_short_rows(lanes):
             nest.emit_short_rows(lanes, columns)
         elif turned and min(rows, columns) >= 4:
-            narrowest = min(self.formula.operands[self.formula.nodes[at].value].element.bits for at in turned)
+            narrowest = min(self.formula.operands[node.operand].element.bits for node in turned)
             bits = narrowest if instructions(self.formula) == 1 else max(narrowest, 32)  # arithmetic widens
             side = power_below(min(rows, columns, 128 // bits))
             nest.emit_squares(side, min(power_below(columns), lanes * 32 // bits), turned)
@@ -66,15 +63,15 @@ class MapRoutine(Routine):
 
     def _has_short_rows(self, lanes: int) -> bool:
         columns = self.sizes[-1]
-        gathers = any(node.op == Op.LOAD and node.args for node in self.formula.nodes)
+        gathers = any(node.args and not node.is_lookup for node in self.formula.loads)
         if gathers or not 1 < columns <= max(lanes // 2 - 1, 3) or self.output.strides[-2:] != (columns, 1):
             return False
         return all(abs(access.strides[-2]) <= NEAR * columns for access in self.formula.operands)
 
-    def _turned_loads(self) -> list[int]:
+    def _turned_loads(self) -> list[OperandLoad]:
         """The nodes that read memory down the columns."""
-        loads = {at: node.value for at, node in enumerate(self.formula.nodes) if node.op == Op.LOAD and not node.args}
-        return [at for at, operand in loads.items() if _is_turned(self.formula.operands[operand].strides, -2)]
+        plain = [node for node in self.formula.loads if not node.args]
+        return [node for node in plain if _is_turned(self.formula.operands[node.operand].strides, -2)]
 
 
 class _Nest:
@@ -82,7 +79,7 @@ class _Nest:
 
     def __init__(self, code: Code, formula: Formula, sizes: list[Index], origin: Place) -> None:
         self._code, self._formula, self._sizes, self._origin = code, formula, sizes, origin
-        self._known: dict[int, Value] = {}
+        self._known: dict[Expr, Value] = {}
 
     def emit_rows(self, width: int, least: int) -> None:
         """Lanes run along the last axis, which is at least `least` long."""
@@ -111,7 +108,7 @@ class _Nest:
             count = height * columns
             store(target, evaluate(self._code, self._formula, cursors, count, known=dict(self._known)), count)
 
-    def emit_squares(self, side: int, width: int, turned: list[int]) -> None:
+    def emit_squares(self, side: int, width: int, turned: list[OperandLoad]) -> None:
         """Lanes run along the last axis, through a row of squares that the `turned` loads transpose in registers."""
         code, columns = self._code, self._sizes[-1]
         loops = [(-2, side), (-1, width)]
@@ -121,9 +118,9 @@ class _Nest:
                 start = stack.enter_context(code.loop(0, self._sizes[axis], step, never_empty=True))
                 corner = corner.moved(axis, pulled_back(start, self._sizes[axis], step))
             cursors = corner.cursors(-1)[1:]
-            lines = {at: _transposed(cursors[self._formula.nodes[at].value], side, width) for at in turned}
+            lines = {node: _transposed(cursors[node.operand], side, width) for node in turned}
             for row in range(side):
-                self._emit(corner.moved(-2, row), width, {at: own[row] for at, own in lines.items()})
+                self._emit(corner.moved(-2, row), width, {node: own[row] for node, own in lines.items()})
 
     @contextlib.contextmanager
     def _outer_loops(self, inner: int) -> Iterator[Place]:
@@ -131,14 +128,14 @@ class _Nest:
         with contextlib.ExitStack() as loops:
             for axis in range(rank - inner + 1):
                 varying = self._formula.varying(*range(axis, rank))
-                fixed = [at for at in range(len(self._formula.nodes)) if at not in varying and at not in self._known]
+                fixed = [node for node in self._formula.nodes if node not in varying and node not in self._known]
                 emit_nodes(self._code, self._formula, fixed, place.cursors(-1)[1:], 1, (), self._known)
                 if axis < rank - inner:
                     index = loops.enter_context(self._code.loop(0, self._sizes[axis], never_empty=True))
                     place = place.moved(axis, index)
             yield place
 
-    def _emit(self, place: Place, count: int, given: dict[int, Value] | None = None) -> None:
+    def _emit(self, place: Place, count: int, given: dict[Expr, Value] | None = None) -> None:
         target, *cursors = place.cursors(-1)
         store(target, evaluate(self._code, self._formula, cursors, count, known=self._known | (given or {})), count)
 
@@ -147,7 +144,7 @@ class RowMap:
     """A map, ready to be called on any range of its first axis of at least `least` indices."""
 
     def __init__(self, kernel: Map, least: int = 1) -> None:
-        formula, views = flatten([kernel.epilogue], kernel.output.shape)
+        formula, views = formula_of([kernel.epilogue], kernel.output.shape)
         self.routine = MapRoutine((0, *kernel.output.shape[1:]), _rounded(least), Access.of(kernel.output), formula)
         self.views: list[View] = [kernel.output, *views]
 
@@ -156,13 +153,10 @@ class RowMap:
 
 
 def schedule_map(kernel: Map, scheduler: Scheduler) -> list[Task]:
-    target, setup = scheduler.target, []
-    if tabulated := _as_table(kernel, target):
-        table, kernel = tabulated
-        setup = [RowMap(table, TABLE_BYTES).call(range(TABLE_BYTES))]
-    kernel = _arranged(kernel)
+    target = scheduler.target
+    kernel = _arranged(_tabulated(kernel, target))
     shape, output = kernel.output.shape, kernel.output
-    formula, views = flatten([kernel.epilogue], shape)
+    formula, views = formula_of([kernel.epilogue], shape)
     moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
     cycles = output.size * max(instructions(formula) / (2 * target.lanes), moved / _BYTES_PER_CYCLE)
     split = Split.choose(shape, (*[1] * (len(shape) - 1), _rounded(shape[-1])), scheduler.ways(cycles, output.size))
@@ -170,7 +164,7 @@ def schedule_map(kernel: Map, scheduler: Scheduler) -> list[Task]:
     # With a long axis hidden, layers that differ only in its size share one routine.
     sizes = split.hide(shape, always=least >= _WIDEST)
     routine = MapRoutine(sizes, _rounded(least), Access.of(output), formula)
-    return [[[*setup, *chunk] for chunk in split.task(routine, [output, *views])]]
+    return [split.task(routine, [output, *views])]
 
 
 def _rounded(size: int) -> int:
@@ -181,7 +175,7 @@ def _rounded(size: int) -> int:
 def _arranged(kernel: Map) -> Map:
     """The same work over the fewest axes. The one that a transposed operand follows comes just before the last."""
     # Per-channel arrays follow the axes as they are now.
-    (epilogue,) = expand_rescales([kernel.epilogue], kernel.output.shape)
+    epilogue = legalize(kernel.epilogue, kernel.output.shape)
     kernel = Map(kernel.output, epilogue).simplified()
     *outer, last = range(len(kernel.output.shape))
     order = sorted(outer, key=lambda axis: any(_is_turned(view.strides, axis) for view in kernel.sources))
@@ -205,33 +199,12 @@ def _transposed(corner: Cursor, side: int, width: int) -> list[Value]:
     return [widened(line, corner.dtype) for line in lines]
 
 
-def _as_table(kernel: Map, target: Target) -> tuple[Map, Map] | None:
-    """For a costly function from one byte to another: a map that fills a table in scratch, and one that reads it."""
-    if kernel.output.dtype.itemsize > 1 or kernel.output.size < _FEWEST_TABULATED or kernel.copied:
-        return None
-    steps = nodes([kernel.epilogue])
-    reads = {node.value for node in steps if node.op is Op.LOAD and not is_lookup(node)}
-    if len(reads) != 1 or not all(map(_is_pointwise, steps)):
-        return None
-    (source,) = reads
-    formula, _ = flatten([kernel.epilogue], kernel.output.shape)
+def _tabulated(kernel: Map, target: Target) -> Map:
+    """The kernel as a look-up, if it is a function from one byte to another that costs more than that."""
+    table = as_table(kernel) if kernel.output.size >= _FEWEST_TABULATED and not kernel.copied else None
+    if table is None:
+        return kernel
+    formula, _ = formula_of([kernel.epilogue], kernel.output.shape)
     cost = LOOKUP_INSTRUCTIONS[target.shuffle]
-    lookups = sum(node.op == LOOKUP for node in formula.nodes)
-    if source.dtype.kind not in "iu" or source.dtype.itemsize > 1 or instructions(formula) + lookups * cost <= cost + 1:
-        return None
-    every = View.constant(np.arange(TABLE_BYTES).astype(source.dtype))
-
-    def over_every_byte(node: Expr) -> Expr:
-        if node.op is not Op.LOAD:
-            return node
-        return dataclasses.replace(node, value=View(node.value.tensor, every.shape, (0,)) if node.args else every)
-
-    table, shape = ScratchSpace().view(every.shape, kernel.output.dtype), kernel.output.shape
-    lookup = load(View(table.tensor, shape, (0,) * len(shape)), load(source) & 255)
-    return Map(table, transform(kernel.epilogue, over_every_byte)), Map(kernel.output, lookup)
-
-
-def _is_pointwise(node: Expr) -> bool:
-    """Whether the node is the same function at every index, and safe on any byte."""
-    gathers = node.op is Op.LOAD and node.args and not is_lookup(node)
-    return not (gathers or node.op is Op.CHECKED or has_channel_arrays(node))
+    lookups = sum(node.is_lookup for node in formula.loads)
+    return table if instructions(formula) + lookups * cost > cost + 1 else kernel

@@ -11,18 +11,19 @@ from dataclasses import dataclass
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk, Code, Routine, Task
 from armnnpy.backends.cpu.codegen.emit_expr import evaluate, store
-from armnnpy.backends.cpu.codegen.formula import Access, Formula, flatten
-from armnnpy.backends.cpu.codegen.loops import Place, power_below, pulled_back
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
+from armnnpy.backends.cpu.codegen.loops import Place, pulled_back
 from armnnpy.backends.cpu.codegen.map import RowMap
 from armnnpy.backends.cpu.codegen.products import multiply_accumulate
 from armnnpy.backends.cpu.codegen.reduce import schedule_reduce
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace, split_range
 from armnnpy.backends.cpu.targets import Product, Target
-from armnnpy.compiler.ir.arithmetic import without_channel_arrays
 from armnnpy.compiler.ir.expr import Type, const, load
 from armnnpy.compiler.ir.kernels import Fold, Map, MatMul, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import F32, I16, I32, Variable
+from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.utils.integers import power_below
 
 _FEWEST_COLUMNS = 4
 _FEWEST_PRODUCTS = 2048
@@ -92,7 +93,7 @@ class _Panels:
         self._left = None
         if kernel.left.dtype != "float32":
             self._left = space.view((min(2 * self.block, rows), steps * group), product.dtype)
-        formula, views = flatten([kernel.epilogue], kernel.output.shape)
+        formula, views = formula_of([kernel.epilogue], kernel.output.shape)
         strides = (self._left or kernel.left).strides[-2:]
         self._views = [kernel.output, *views]
         self._routine = PanelRoutine(
@@ -196,6 +197,6 @@ def _as_reduction(kernel: MatMul) -> Reduce:
     left = kernel.left.reshape((*outer, depth, 1)).broadcast(shape)
     right = kernel.right.reshape((*outer[:-1], 1, depth, columns)).broadcast(shape)
     term = (load(left) - kernel.left_zero) * (load(right) - kernel.right_zero)
-    epilogue = without_channel_arrays(kernel.epilogue, kernel.output.shape)
+    epilogue = legalize_rescales(kernel.epilogue, kernel.output.shape)
     result = Map(kernel.output, epilogue).with_views(lambda view: view.reshape((*outer, 1, columns)))
     return Reduce(result.output, result.epilogue, shape, (len(outer),), (Stage(Fold.SUM, term),))

@@ -12,25 +12,25 @@ from dataclasses import dataclass
 
 from armnnpy.backends.cpu.codegen.calls import Code, Routine, Task
 from armnnpy.backends.cpu.codegen.emit_expr import (
-    REGISTER_TYPES,
     emit_nodes,
     evaluate,
-    needed_nodes,
     padded_lanes,
     store,
 )
 from armnnpy.backends.cpu.codegen.folds import Folder, Partial, Slots
-from armnnpy.backends.cpu.codegen.formula import Access, Formula, flatten
+from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
-from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, nest, power_below, pulled_back, take_sizes
+from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, nest, pulled_back, take_sizes
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.compiler.ir.arithmetic import without_channel_arrays
-from armnnpy.compiler.ir.expr import views_in
+from armnnpy.compiler.ir.expr import Expr, Type, views_in
 from armnnpy.compiler.ir.kernels import Fold, Reduce
 from armnnpy.compiler.ir.view import View, dense_strides
-from armnnpy.compiler.llvm import BOOL, I32, Value
+from armnnpy.compiler.llvm import I32, Value
 from armnnpy.compiler.llvm.builder import Index
+from armnnpy.compiler.llvm.operations import REGISTER_TYPES
+from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.tensor import Shape
+from armnnpy.utils.integers import power_below
 
 _SAFE_ADDITIONS = 24
 """So many float32 additions in a chain still keep a sum within about 1e-6."""
@@ -73,7 +73,7 @@ class ReduceRoutine(Routine):
     def folder(self, stage: int, vectors: int) -> Folder:
         """For a stage that takes so many vectors along the last axis."""
         additions = math.prod(self.sizes[self.kept : -1]) * math.ceil(vectors / self.group(stage))
-        return Folder(self.folds[stage], REGISTER_TYPES[self.formula.type_of(stage)], additions > _SAFE_ADDITIONS)
+        return Folder(self.folds[stage], REGISTER_TYPES[self.formula.roots[stage].type], additions > _SAFE_ADDITIONS)
 
     @contextlib.contextmanager
     def rows(self, code: Code, place: Place) -> Iterator[tuple[Place, Value]]:
@@ -181,8 +181,8 @@ class AlongRoutine(ReduceRoutine):
         """Whether the epilogue should read the last stage's terms back, as a softmax does its exponentials."""
         formula, term = self.formula, self.formula.roots[-2]
         fits = self.keeps_shape and len(self.sizes) == self.kept + 1 and self.tile * self.sizes[-1] <= _MOST_SAVED
-        costly = any(formula.nodes[position].op in FUNCTIONS for position in needed_nodes(formula, term))
-        reused = term in needed_nodes(formula, formula.roots[-1]) and REGISTER_TYPES[formula.type_of(-2)] != BOOL
+        costly = any(node.op in FUNCTIONS for node in formula.needed(term))
+        reused = term in formula.needed(formula.roots[-1]) and term.type is not Type.BOOL
         return fits and costly and reused
 
 
@@ -201,9 +201,9 @@ class _Row:
     ) -> None:
         self.code, self.routine, self.place, self.root, self.accumulators = code, routine, place, root, accumulators
         self.saved, self.first_saved = saved, member * routine.sizes[-1]
-        formula, self.known = routine.formula, dict[int, Value]()
+        formula, self.known = routine.formula, dict[Expr, Value]()
         varying = formula.varying(*range(routine.kept, len(routine.sizes)))
-        fixed = [position for position in needed_nodes(formula, formula.roots[root]) if position not in varying]
+        fixed = [node for node in formula.needed(formula.roots[root]) if node not in varying]
         emit_nodes(code, formula, fixed, place.cursors(-1)[1:], routine.width, accumulators, self.known)
 
     def fold(self, folder: Folder) -> Partial:
@@ -238,7 +238,7 @@ class _Row:
             place = row.moved(-1, start)
             store(place.cursors(-1)[0], self._evaluate(place, given), width)
 
-    def _evaluate(self, place: Place, given: dict[int, Value]) -> Value:
+    def _evaluate(self, place: Place, given: dict[Expr, Value]) -> Value:
         formula, cursors, width = self.routine.formula, place.cursors(-1)[1:], self.routine.width
         return evaluate(self.code, formula, cursors, width, self.accumulators, self.root, self.known | given)
 
@@ -255,7 +255,7 @@ def schedule_reduce(kernel: Reduce, scheduler: Scheduler) -> list[Task]:
     steps = dict(zip(kernel.axes, dense_strides(tuple(kernel.shape[axis] for axis in kernel.axes))))
     sizes, kept = tuple(kernel.shape[axis] for axis in order), len(order) - len(kernel.axes)
     moved = kernel.with_views(lambda view: view.transpose(order))
-    formula, views = flatten(moved.expressions, sizes)
+    formula, views = formula_of(moved.expressions, sizes)
     results = sizes[kept - 1]
     if along:
         width = min(lanes, power_below(sizes[-1]))
@@ -285,7 +285,7 @@ def schedule_reduce(kernel: Reduce, scheduler: Scheduler) -> list[Task]:
 
 def normalized(kernel: Reduce) -> Reduce:
     """The same work over the fewest axes, with at least one that is kept and one that is reduced."""
-    kernel = dataclasses.replace(kernel, epilogue=without_channel_arrays(kernel.epilogue, kernel.output.shape))
+    kernel = dataclasses.replace(kernel, epilogue=legalize_rescales(kernel.epilogue, kernel.output.shape))
     kernel = kernel.simplified()
     before, after = (1,) * (len(kernel.axes) == len(kernel.shape)), (1,) * (not kernel.axes)
     shape = (*before, *kernel.shape, *after)

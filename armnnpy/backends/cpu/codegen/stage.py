@@ -94,7 +94,7 @@ class Stage(ABC, Generic[K]):
 
     def epilogue_cycles(self) -> float:
         """For one register of outputs."""
-        costs = {Op.CONST: 0.0, Op.ACCUMULATOR: 0.8, Op.RESCALE: 3.0, Op.EXP: 6.0, Op.DIV: 4.0}
+        costs: dict[str, float] = {Op.CONST: 0.0, Op.ACCUMULATOR: 0.8, Op.RESCALE: 3.0, Op.EXP: 6.0, Op.DIV: 4.0}
         return sum(costs.get(node.op, 0.4) for node in nodes([self.kernel.epilogue]))
 
 

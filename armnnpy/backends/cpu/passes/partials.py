@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 
 from armnnpy.backends.cpu.codegen.reduce import normalized, term_views
-from armnnpy.compiler.ir.expr import Expr, Op, accumulator, load, map_views, transform
+from armnnpy.compiler.ir.expr import Accumulator, Expr, accumulator, load, map_views, transform
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Reduce, Stage
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.ir.view import View
@@ -72,7 +72,7 @@ def _fold_in_pieces(result: View, stage: Stage, whole: Reduce, axis: int, cut: t
 def _reading(expression: Expr, results: list[View], shape: Shape) -> Expr:
     """With loads of the finished results in place of accumulators."""
     return transform(
-        expression, lambda node: load(results[node.value].broadcast(shape)) if node.op is Op.ACCUMULATOR else node
+        expression, lambda node: load(results[node.number].broadcast(shape)) if isinstance(node, Accumulator) else node
     )
 
 

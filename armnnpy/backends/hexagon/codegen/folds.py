@@ -9,8 +9,9 @@ from armnnpy.backends.hexagon.codegen import hvx
 from armnnpy.backends.hexagon.codegen.frame import Frame
 from armnnpy.backends.hexagon.codegen.scalar import OPERATIONS
 from armnnpy.backends.hexagon.codegen.vector import Block
-from armnnpy.compiler.ir.expr import Op
+from armnnpy.compiler.ir.expr import Op, loads_in, views_in
 from armnnpy.compiler.ir.kernels import Fold, Stage
+from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Value, Variable
 
 FOLDS = {Fold.SUM: OPERATIONS[Op.ADD], Fold.MAX: OPERATIONS[Op.MAX], Fold.MIN: OPERATIONS[Op.MIN]}
@@ -31,6 +32,11 @@ class Words:
     @staticmethod
     def takes(stage: Stage, block: Block) -> bool:
         return True
+
+    @property
+    def _view(self) -> View:
+        """What the term loads, for the folds that take only plain loads."""
+        return views_in([self.stage.term])[0]
 
     def start(self) -> Sequence[Value]:
         return [self.function.constant(hvx.VECTOR, identity(self.stage.fold, "int32"))] * hvx.vectors_for(self.count)
@@ -59,15 +65,15 @@ class ByteExtremes(Words):
         return stage.fold is not Fold.SUM and block.is_load(stage.term, 1)
 
     def start(self) -> Sequence[Value]:
-        return [hvx.splat_byte(self.function, identity(self.stage.fold, self.stage.term.value.dtype))]
+        return [hvx.splat_byte(self.function, identity(self.stage.fold, self._view.dtype))]
 
     def add(self, block: Block, exactly: bool = False) -> None:
-        (total,), view = self.state, self.stage.term.value
+        (total,), view = self.state, self._view
         term = hvx.first_bytes(block.count if exactly else hvx.WIDTH, block.load(view)[0], self.start()[0])
         total.set(hvx.call(f"v{self.stage.fold}{'ub' if view.dtype.kind == 'u' else 'b'}", total.get(), term))
 
     def words(self) -> list[Value]:
-        return hvx.widen(super().words(), self.stage.term.value.dtype, self.count)
+        return hvx.widen(super().words(), self._view.dtype, self.count)
 
 
 class ByteSums(Words):
@@ -81,7 +87,7 @@ class ByteSums(Words):
         return [self.function.constant(hvx.VECTOR, 0)]
 
     def add(self, block: Block, exactly: bool = False) -> None:
-        (total,), view = self.state, self.stage.term.value
+        (total,), view = self.state, self._view
         ones = hvx.first_bytes(block.count, hvx.splat_byte(self.function, 1), self.start()[0])
         name = "vrmpyubv.acc" if view.dtype.kind == "u" else "vrmpybv.acc"
         total.set(hvx.call(name, total.get(), block.load(view)[0], ones))
@@ -100,7 +106,7 @@ class Products(Words):
         return [hvx.zero_pair(self.function)] * hvx.vectors_for(self.count, 2)
 
     def add(self, block: Block, exactly: bool = False) -> None:
-        source, *weights = (node.value for node in self.stage.term.args or [self.stage.term])
+        source, *weights = (node.view for node in loads_in([self.stage.term]))
         factors = block.load(weights[0]) if weights else [self.function.constant(hvx.VECTOR, 0x0001_0001)] * 2
         for total, x, factor in zip(self.state, hvx.widen(block.load(source), source.dtype, self.count, 2), factors):
             total.set(hvx.call("vmpyhv.acc", total.get(), x, factor, result=hvx.PAIR))

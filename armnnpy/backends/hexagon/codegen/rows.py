@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from armnnpy.backends.hexagon.codegen import hvx
 from armnnpy.backends.hexagon.codegen.folds import FOLDS, identity
 from armnnpy.backends.hexagon.codegen.frame import Frame
-from armnnpy.backends.hexagon.codegen.scalar import IR_TYPES, Scalar
+from armnnpy.backends.hexagon.codegen.scalar import Scalar
 from armnnpy.backends.hexagon.codegen.vector import Block, can_vectorize, ends_in_vectors
 from armnnpy.backends.hexagon.codegen.wide import Wide
 from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes
 from armnnpy.compiler.ir.kernels import Reduce, Stage
 from armnnpy.compiler.llvm import I64, Value, Variable
 from armnnpy.compiler.llvm.builder import Index
+from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 
 SHORTEST_VECTOR_ROW = 16
 
@@ -44,7 +45,7 @@ def _shared(frame: Frame, root: Expr, totals: Sequence[Value]) -> dict[Expr, Val
 
 
 def _start(frame: Frame, stage: Stage) -> Value:
-    return frame.function.constant(IR_TYPES[stage.type], identity(stage.fold, stage.type.value))
+    return frame.function.constant(REGISTER_TYPES[stage.type], identity(stage.fold, stage.type.value))
 
 
 def _fold_scalars(
@@ -78,4 +79,4 @@ def _fold_vectors(
     for distance in (64, 32, 16, 8, 4):
         total = fold(total, Wide(hvx.call("vror", total.low, distance), hvx.call("vror", total.high, distance)))
     words = total.low.lane(0).convert(I64, signed=False) | total.high.lane(0).convert(I64) << 32
-    return words.convert(IR_TYPES[stage.type])
+    return words.convert(REGISTER_TYPES[stage.type])

@@ -7,20 +7,20 @@ from armnnpy.backends.hexagon.codegen import hvx
 from armnnpy.backends.hexagon.codegen.frame import Frame, is_aligned, replaced
 from armnnpy.backends.hexagon.codegen.scalar import Scalar, compute
 from armnnpy.backends.hexagon.codegen.wide import Wide
-from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes
+from armnnpy.compiler.ir.expr import Accumulator, Const, Expr, Load, Op, Type, nodes
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Value
 from armnnpy.compiler.llvm.builder import Index
 
-_BYTEWISE = {Op.ADD: "vaddb", Op.SUB: "vsubb", Op.AND: "vand", Op.OR: "vor", Op.XOR: "vxor"}
+_BYTEWISE: dict[str, str] = {Op.ADD: "vaddb", Op.SUB: "vsubb", Op.AND: "vand", Op.OR: "vor", Op.XOR: "vxor"}
 """The low byte of these needs only the low bytes of their operands."""
 
 
 def can_vectorize(roots: Iterable[Expr], axis: int) -> bool:
     def fits(node: Expr) -> bool:
-        if node.op is Op.LOAD:
-            return node.type is Type.INT and (_is_byte_table(node.value) if node.args else _is_run(node.value, axis))
+        if isinstance(node, Load):
+            return node.type is Type.INT and (_is_byte_table(node.view) if node.args else _is_run(node.view, axis))
         return True
 
     return all(node.type is not Type.FLOAT and fits(node) for node in nodes(roots))
@@ -76,14 +76,14 @@ class Block:
         """One vector of the values modulo 256. Copies and tables never leave this form."""
         if not self._is_bytewise(node):
             return hvx.narrow(self.words(node.cast(Type.INT)), 1)[0]
-        if node.op is Op.CONST:
+        if isinstance(node, Const):
             return hvx.splat_byte(self._frame.function, node.value)
         operands = [self.low_bytes(arg) for arg in node.args]
-        if node.op is not Op.LOAD:
+        if not isinstance(node, Load):
             return hvx.call(_BYTEWISE[node.op], *operands)
         if operands:
-            return hvx.look_up(hvx.byte_table(self._frame.at(node.value)), operands[0])
-        return self.load(node.value)[0]
+            return hvx.look_up(hvx.byte_table(self._frame.at(node.view)), operands[0])
+        return self.load(node.view)[0]
 
     def load(self, view: View) -> list[Value]:
         """The elements as they are stored."""
@@ -92,31 +92,32 @@ class Block:
 
     def is_load(self, node: Expr, itemsize: int) -> bool:
         """Whether the node is a plain load of consecutive elements of this size."""
-        plain = node.op is Op.LOAD and not node.args
-        return plain and node.value.dtype.itemsize == itemsize and node.value.varies_along(self._axis)
+        if not isinstance(node, Load) or node.args:
+            return False
+        return node.view.dtype.itemsize == itemsize and node.view.varies_along(self._axis)
 
     def _is_bytewise(self, node: Expr) -> bool:
         if node.type is not Type.INT:
             return False
         if node.op in _BYTEWISE:
             return all(map(self._is_bytewise, node.args))
-        return node.op is Op.CONST or (node.op is Op.LOAD and bool(node.args)) or self.is_load(node, 1)
+        return isinstance(node, Const) or (isinstance(node, Load) and bool(node.args)) or self.is_load(node, 1)
 
     def _evaluate(self, node: Expr) -> list[Any]:
         parts = hvx.vectors_for(self.count)
-        if node.op is Op.CONST or node in self._scalars or _is_uniform_load(node, self._axis):
+        if isinstance(node, Const) or node in self._scalars or _is_uniform_load(node, self._axis):
             scalar = Scalar(self._frame, self._index, (), self._scalars).value(node)
             return [Wide.splat(scalar) if node.type is Type.LONG else scalar.splat(hvx.WORDS)] * parts
-        if node.op is Op.ACCUMULATOR:
-            return self._accumulators[node.value]
-        if node.op is not Op.LOAD:
+        if isinstance(node, Accumulator):
+            return self._accumulators[node.number]
+        if not isinstance(node, Load):
             return [compute(node, operands) for operands in zip(*map(self.words, node.args))]
-        stored = [self.low_bytes(node)] if node.args else self.load(node.value)
-        return hvx.widen(stored, node.value.dtype, self.count)
+        stored = [self.low_bytes(node)] if node.args else self.load(node.view)
+        return hvx.widen(stored, node.view.dtype, self.count)
 
 
 def _is_uniform_load(node: Expr, axis: int) -> bool:
-    return node.op is Op.LOAD and not node.args and not node.value.varies_along(axis)
+    return isinstance(node, Load) and not node.args and not node.view.varies_along(axis)
 
 
 def _is_run(view: View, axis: int) -> bool:

@@ -3,11 +3,7 @@
 from dataclasses import dataclass
 
 from armnnpy.backends.hexagon.codegen import hvx
-from armnnpy.compiler.llvm import BOOL, I32, Value
-
-
-def bit_length(x: Value) -> Value:
-    return x.type.bits - x.function.call(f"llvm.ctlz.{x.type.mangled}", x.type, x, x.function.constant(BOOL, 0))
+from armnnpy.compiler.llvm import I32, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +75,7 @@ class Wide:
         return other.where(self < other, self)
 
     def bit_length(self) -> "Wide":
-        return Wide(self.high.equals(0).select(bit_length(self.low), bit_length(self.high) + 32), self.low.like(0))
+        return Wide(self.high.equals(0).select(self.low.bit_length(), self.high.bit_length() + 32), self.low.like(0))
 
     def where(self, condition: Value, otherwise: "Wide") -> "Wide":
         return Wide(condition.select(self.low, otherwise.low), condition.select(self.high, otherwise.high))

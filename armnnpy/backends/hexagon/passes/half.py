@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, const, select, transform
+from armnnpy.compiler.ir.expr import Expr, Load, Op, Type, accumulator, const, select, transform
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Reduce, Stage
 
 _INFINITY, _SIGN = 0x7C00, 0x8000
@@ -20,8 +20,9 @@ def is_half_sum(kernel: Kernel) -> bool:
     if not isinstance(kernel, Reduce) or len(kernel.stages) != 1 or kernel.keeps_shape or len(kernel.sources) != 1:
         return False
     fold, term = kernel.stages[0]
-    plain = fold is Fold.SUM and term.op is Op.LOAD and not term.args
-    return plain and term.value.dtype == kernel.output.dtype == "float16"
+    if fold is not Fold.SUM or not isinstance(term, Load) or term.args:
+        return False
+    return term.view.dtype == kernel.output.dtype == "float16"
 
 
 def as_integers(kernel: Kernel) -> Kernel:

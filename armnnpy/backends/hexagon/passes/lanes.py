@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from armnnpy.backends.hexagon.codegen.hvx import WIDTH
-from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.expr import loads_in
 from armnnpy.compiler.ir.kernels import Map, Reduce
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array, Shape
@@ -59,7 +59,7 @@ def _fill_lanes(kernel: K, axis: int) -> K:
 
     views = {view: view.try_reshape(grouped(view.shape)) for view in (kernel.output, *kernel.sources)}
     repeated = [view for view, changed in views.items() if changed is None]
-    gathered = {node.value for node in nodes(kernel.expressions) if node.op is Op.LOAD and node.args}
+    gathered = {node.view for node in loads_in(kernel.expressions) if node.args}
     if any(view in gathered or not view.tensor.is_constant or view.varies_along(axis - 1) for view in repeated):
         return kernel
     kernel = kernel.with_views(lambda view: views[view] or _repeat(view, axis, group).broadcast(grouped(view.shape)))

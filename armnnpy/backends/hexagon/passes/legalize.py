@@ -1,13 +1,13 @@
-"""Spells rescaling and division in the 32-bit operations that HVX has."""
+"""Legalizes rescaling, division and tables: rewrites them in the 32-bit operations that HVX has."""
 
 import dataclasses
 
 import numpy as np
 
-from armnnpy.compiler.ir.arithmetic import expand, per_channel
-from armnnpy.compiler.ir.expr import Expr, Op, Type, const, nodes, select, transform
+from armnnpy.compiler.ir.expr import Const, Expr, Load, Op, Type, const, nodes, select, transform
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.compiler.passes.tables import as_table
 from armnnpy.quantization.fixed_point import INT32_MAX
 from armnnpy.tensor import Array, Shape
@@ -19,26 +19,25 @@ def without_floats(kernel: Kernel) -> Kernel:
     return (as_table(kernel) if uses_floats else None) or kernel
 
 
-def spell(root: Expr, shape: Shape) -> Expr:
-    """Afterwards per-channel constants are views like any other, and a RESCALE is just `_high_product`."""
+def legalize(root: Expr, shape: Shape) -> Expr:
+    """For a kernel over this shape. Afterwards there is no rescale and no integer division."""
 
     def rule(node: Expr) -> Expr:
-        if node.op is Op.RESCALE:
-            return _rescale(node.args[0], node.value[0], node.value[1], shape)
         return _divide(*node.args) if node.op is Op.DIV and node.type is Type.INT else node
 
-    return expand(transform(root, rule), shape, Op.RESCALE_EXACT)
+    return legalize_rescales(transform(root, rule), shape)
 
 
 def split_tables(root: Expr) -> Expr:
     """Looks up a short table of words, such as a softmax's exponentials, byte by byte: HVX can look up only those."""
 
     def rule(node: Expr) -> Expr:
-        table = node.value.tensor.data if node.op is Op.LOAD and node.args else None
+        if not isinstance(node, Load) or not node.args:
+            return node
+        table = node.view.tensor.data
         if table is None or table.dtype != np.int32 or table.size > 256:
             return node
-        planes = (View.constant((table >> shift).astype(np.uint8)).tensor for shift in (0, 8, 16, 24))
-        found = [dataclasses.replace(node, value=dataclasses.replace(node.value, tensor=plane)) for plane in planes]
+        found = [_reading(node, (table >> shift).astype(np.uint8)) for shift in (0, 8, 16, 24)]
         return found[0] | found[1] << 8 | found[2] << 16 | found[3] << 24
 
     return transform(root, rule)
@@ -46,29 +45,15 @@ def split_tables(root: Expr) -> Expr:
 
 def known_divisors(divisor: Expr) -> Array | None:
     """All that a divisor can be, if that is known and positive. v66 has no instruction to divide integers."""
-    values = np.asarray(divisor.value) if divisor.op is Op.CONST else None
-    if divisor.op is Op.LOAD and not divisor.args:
-        values = divisor.value.tensor.data
+    values = np.asarray(divisor.value) if isinstance(divisor, Const) else None
+    if isinstance(divisor, Load) and not divisor.args:
+        values = divisor.view.tensor.data
     return values if values is not None and divisor.type is Type.INT and values.min() > 0 else None
 
 
-def _high_product(a: Expr, b: Expr) -> Expr:
-    return Expr(Op.RESCALE, Type.INT, (a, b))
-
-
-def _rescale(x: Expr, multiplier: Array, exponent: Array, shape: Shape) -> Expr:
-    def each(values: Array) -> Expr:
-        return per_channel(values, np.int32, shape)
-
-    if np.any(exponent > 0):
-        x = x << each(np.clip(exponent, 0, 31))
-    high = _high_product(x, each(np.where(exponent > 31, 0, multiplier)))
-    if np.all(exponent >= 0):
-        return high
-    # Ties go away from zero. The last bit is shifted out on its own, so that adding the half cannot overflow.
-    rounds = each(exponent < 0)
-    sign = high >> 31 if np.all(exponent < 0) else (high >> 31) * rounds
-    return (((high + sign) >> each(np.maximum(-exponent - 1, 0))) + rounds) >> rounds
+def _reading(node: Load, values: Array) -> Expr:
+    """The same load from another constant of the same shape."""
+    return dataclasses.replace(node, view=dataclasses.replace(node.view, tensor=View.constant(values).tensor))
 
 
 def _divide(x: Expr, divisor: Expr) -> Expr:
@@ -76,13 +61,12 @@ def _divide(x: Expr, divisor: Expr) -> Expr:
     values = known_divisors(divisor)
     assert values is not None
     reciprocals = np.minimum((1 << 31) // values.astype(np.int64), INT32_MAX)
-    if divisor.op is Op.CONST:
-        reciprocal = const(int(reciprocals), Type.INT)
+    if isinstance(divisor, Load):
+        reciprocal = _reading(divisor, reciprocals.astype(np.int32))
     else:
-        table = dataclasses.replace(divisor.value, tensor=View.constant(reciprocals, np.int32).tensor)
-        reciprocal = dataclasses.replace(divisor, value=table)
+        reciprocal = const(int(reciprocals), Type.INT)
     size = abs(x)
-    estimate = _high_product(size, reciprocal)
+    estimate = size.apply(Op.HIGH_PRODUCT, reciprocal)
     remainder = size - estimate * divisor
     quotient = select(remainder < divisor, estimate + (remainder >> 31), estimate + 1)
     return select(x < 0, -quotient, quotient)

@@ -11,7 +11,7 @@ from armnnpy.backends.hexagon.codegen.product import Product, pack_weights
 from armnnpy.backends.hexagon.codegen.rows import SHORTEST_VECTOR_ROW
 from armnnpy.backends.hexagon.passes.half import as_integers
 from armnnpy.backends.hexagon.passes.lanes import arrange_map, arrange_reduce, constant_runs
-from armnnpy.backends.hexagon.passes.legalize import spell, split_tables, without_floats
+from armnnpy.backends.hexagon.passes.legalize import legalize, split_tables, without_floats
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Op, Type, const, load, map_views, transform, views_in
 from armnnpy.compiler.ir.kernels import (
@@ -35,7 +35,7 @@ def prepare(kernel: Kernel, hvx: bool) -> Iterator[Kernel]:
         for group in kernel.split_groups():
             yield from prepare(group, hvx)
         return
-    kernel = as_integers(without_floats(kernel).with_expressions(lambda root: spell(root, kernel.output.shape)))
+    kernel = as_integers(without_floats(kernel).with_expressions(lambda root: legalize(root, kernel.output.shape)))
     if isinstance(kernel, Reduce):
         kernel = arrange_reduce(kernel)
         yield kernel.with_expressions(split_tables) if hvx and _has_vector_rows(kernel) else kernel

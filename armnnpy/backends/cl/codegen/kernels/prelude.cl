@@ -33,14 +33,6 @@ INLINE float divide(float a, float b) {
 #endif
 }
 
-// x * multiplier * 2^(left - right - 31), rounded after the product and again after the shift.
-INLINE int rescale(int x, int multiplier, int left, int right) {
-  const int shifted = (int)((ulong)x << left);
-  const int high = (int)(((long)shifted * multiplier + (1 << 30)) >> 31);
-  const int mask = (int)((1u << right) - 1);
-  return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0));
-}
-
 INLINE long checked(long index, long count, global int *fault) {
   if (index >= 0 && index < count) return index;
   atomic_or(fault, 1);
