@@ -3,12 +3,12 @@
 import weakref
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from armnnpy.backends import registry
 from armnnpy.backends.contract import Backend, Part, Workload
 from armnnpy.backends.memory_plan import Block
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer, StateTensor
 from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
 from armnnpy.network import Layer, Tensor
@@ -16,9 +16,11 @@ from armnnpy.options import Options
 
 
 class KernelWorkload(Workload):
-    """A workload that is its layer's kernels. `layer` is a LoweredLayer by the time it is configured."""
+    """A workload that runs its layer's kernels. `layer` is a LoweredLayer by the time it is configured."""
 
     layer: LoweredLayer
+    prefix: ClassVar[str]
+    """The backend's part of the names in a profile, as in `ClMeanWorkload`."""
 
     @classmethod
     def validate(cls, layer: Layer, backend: "KernelBackend") -> str | None:
@@ -28,17 +30,26 @@ class KernelWorkload(Workload):
             return str(reason)
         return next(filter(None, map(backend.decline, kernels)), None)
 
+    @classmethod
+    def event_name(cls, layer: Layer) -> str:
+        return f"{cls.prefix}{layer.type}Workload"
+
+
+class WorkloadTable(NamedTuple):
+    """Which class runs a layer: that of its type if there is one, or else that of its main kernel's family."""
+
+    by_layer: Mapping[str, type[KernelWorkload]]
+    by_family: Mapping[type[Kernel], type[KernelWorkload]]
+
 
 class KernelBackend(Backend):
-    workload_prefix: ClassVar[str]
-    workload_base: ClassVar[type[KernelWorkload]]
-    """A layer of type T runs as the subclass named `<prefix>TWorkload`. Where none is written, it is an empty one."""
-
-    _derived: ClassVar[dict[str, type[KernelWorkload]]] = {}
-
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)
         self._lowered = weakref.WeakKeyDictionary[Layer, LoweredLayer]()
+
+    @property
+    @abstractmethod
+    def workloads(self) -> WorkloadTable: ...
 
     @abstractmethod
     def decline(self, kernel: Kernel) -> str | None:
@@ -62,11 +73,12 @@ class KernelBackend(Backend):
     def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
         if not isinstance(layer, LoweredLayer) and not has_lowering(layer):
             return None
-        name = f"{self.workload_prefix}{layer.type}Workload"
-        if name not in self._derived:
-            written = (kind for kind in self.workload_base.__subclasses__() if kind.__name__ == name)
-            self._derived[name] = next(written, None) or type(name, (self.workload_base,), {})
-        return self._derived[name]
+        if layer.type in self.workloads.by_layer:
+            return self.workloads.by_layer[layer.type]
+        try:
+            return self.workloads.by_family[self.lowered(layer).family]
+        except DeclinedError:
+            return self.workloads.by_family[Map]  # any class will give the lowering's reason
 
     def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
         lowered = [self.lowered(layer) for layer in layers]

@@ -93,6 +93,11 @@ class Workload(ABC):
     def validate(cls, layer: Layer, backend: Any) -> str | None:
         """Why the layer cannot run as this workload, or None. It needs no buffers, and no open backend."""
 
+    @classmethod
+    def event_name(cls, layer: Layer) -> str:
+        """What a profile calls the workload of this layer."""
+        return cls.__name__
+
     @abstractmethod
     def execute(self) -> None:
         """Computes the outputs, or queues the work for `TensorHandle.read` to wait on."""

@@ -132,7 +132,7 @@ class LoadedPlan:
             return self._factories[backend].create_workload(layer)
 
     def _describe(self, kind: type[Workload], backend: Backend, layer: Layer) -> WorkloadInfo:
-        return WorkloadInfo.of(kind.__name__, backend.id, layer, self._assigned, backend.caveat)
+        return WorkloadInfo.of(kind.event_name(layer), backend.id, layer, self._assigned, backend.caveat)
 
     @functools.cached_property
     def _assigned(self) -> dict[int, Layer]:

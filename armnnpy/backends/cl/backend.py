@@ -2,11 +2,12 @@
 
 import dataclasses
 import os
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from armnnpy.backends.accelerated import KernelBackend
+from armnnpy.backends.accelerated import KernelBackend, WorkloadTable
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
@@ -55,8 +56,7 @@ class ClBackend(KernelBackend):
         "tuning_level": Option(0, "0 reads the tuning file; 1 to 3 time more variants", tuple(VARIANTS_BY_LEVEL)),
         "tuning_file": Option(None, "Where tuning results are kept. The default is in the cache folder"),
     }
-    workload_prefix = "Cl"
-    workload_base = ClWorkload
+    workloads = WorkloadTable({}, defaultdict(lambda: ClWorkload))
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)

@@ -14,6 +14,8 @@ from armnnpy.profiling import Measurement
 class ClWorkload(KernelWorkload):
     """Validates by lowering its layer, configures by building the kernels, and executes by queueing them."""
 
+    prefix = "Cl"
+
     def __init__(self, layer: LoweredLayer, factory: ClWorkloadFactory) -> None:
         super().__init__(layer, factory)
         self._factory, self._queue = factory, factory.queue

@@ -3,10 +3,11 @@
 import functools
 import platform
 import weakref
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from armnnpy.backends.accelerated import KernelBackend
+from armnnpy.backends.accelerated import KernelBackend, WorkloadTable
 from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, source_digest
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Support, WorkloadFactory
 from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
@@ -44,8 +45,7 @@ class CpuBackend(KernelBackend):
         "target": Option(None, f"One of {', '.join(TARGETS)}, or a processor's name. The default is this one's best."),
         "compile_only": Option(False, "Only fill the cache, for any target. The model cannot run.", (False, True)),
     }
-    workload_prefix = "Cpu"
-    workload_base = CpuWorkload
+    workloads = WorkloadTable({}, defaultdict(lambda: CpuWorkload))
 
     pool: ThreadPool
     library: Library

@@ -8,6 +8,8 @@ from armnnpy.compiler.ir.layer import LoweredLayer
 
 
 class CpuWorkload(KernelWorkload):
+    prefix = "Cpu"
+
     call: Callable[[], object]
     """Its own tasks within the run that the factory has linked."""
 

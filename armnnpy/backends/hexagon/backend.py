@@ -3,11 +3,12 @@
 import dataclasses
 import os
 import weakref
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from armnnpy.backends.accelerated import KernelBackend
+from armnnpy.backends.accelerated import KernelBackend, WorkloadTable
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
 from armnnpy.backends.hexagon import support
@@ -37,8 +38,7 @@ class HexagonBackend(KernelBackend):
         "hvx": Option(True, "False compiles scalar loops instead, to compare counts with", (True, False)),
         "timeout": Option(None, "Seconds after which a silent emulator has hung. The default grows with the work"),
     }
-    workload_prefix = "Hexagon"
-    workload_base = HexagonWorkload
+    workloads = WorkloadTable({}, defaultdict(lambda: HexagonWorkload))
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)

@@ -50,12 +50,14 @@ class HexagonTensorHandle(TensorHandle):
 class HexagonWorkload(KernelWorkload):
     """Runs a layer's kernels. Each type of layer gets a subclass with its name."""
 
+    prefix = "Hexagon"
+
     def __init__(self, layer: LoweredLayer, factory: "HexagonWorkloadFactory") -> None:
         super().__init__(layer, factory)
         self._device = factory.device
         self.calls = [factory.bind(kernel) for kernel in layer.kernels]
         self._run = factory.chain([self])
-        factory.backend.dump(f"{layer.guid}_{type(self).__name__}", layer.kernels)
+        factory.backend.dump(f"{layer.guid}_{self.event_name(layer)}", layer.kernels)
 
     def execute(self) -> None:
         self._run()

@@ -160,10 +160,10 @@ class Expr(metaclass=_HashConsed):
         return Expr(Op.LESS_EQUAL, Type.BOOL, (self, self.like(other)))
 
     def __gt__(self, other: Operand) -> "Expr":
-        return self.like(other) < self
+        return Expr(Op.LESS, Type.BOOL, (self.like(other), self))
 
     def __ge__(self, other: Operand) -> "Expr":
-        return self.like(other) <= self
+        return Expr(Op.LESS_EQUAL, Type.BOOL, (self.like(other), self))
 
     def equals(self, other: Operand) -> "Expr":
         return Expr(Op.EQUAL, Type.BOOL, (self, self.like(other)))

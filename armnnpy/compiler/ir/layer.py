@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from armnnpy.compiler.ir.expr import Op
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.kernels import Kernel, Map, Reduce
 from armnnpy.network import Layer, Tensor, Variable
 
 
@@ -24,6 +24,12 @@ class LoweredLayer(Layer):
     """A layer, and any that it absorbed, as kernels to run in order. Its tensors are those that outlive it."""
 
     kernels: list[Kernel] = field(default_factory=list, repr=False)
+
+    @property
+    def family(self) -> type[Kernel]:
+        """The class of the kernel that does its main work: a product or a window, else a reduction, else a map."""
+        kinds = [type(kernel) for kernel in self.kernels]
+        return max(kinds, key=lambda kind: (kind not in (Map, Reduce), kind is Reduce), default=Map)
 
     @property
     def targets(self) -> list[Tensor]:

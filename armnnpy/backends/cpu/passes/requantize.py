@@ -1,7 +1,6 @@
 """Shortcuts in the shared legalization of rescaling, for x86's multiplier and for sums whose range is known."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from enum import StrEnum, auto
 
 import numpy as np
