@@ -54,7 +54,8 @@ class ResizeDescriptor(Descriptor):
             position = np.arange(new) * step + (step // 2 - one // 2) * self.half_pixel_centers
         else:
             one, position = 1, self._positions(old, new) - np.float32(self.half_pixel_centers / 2)
-        low, high = (np.clip(index, 0, old - 1) for index in (position // one, (position + one - 1) // one))
+        low = np.clip(position // one, 0, old - 1)
+        high = np.clip(np.ceil(position / one), 0, old - 1)
         return Neighbours(low.astype(np.int64), high.astype(np.int64), position - low * one)
 
     def infer(self, x: TensorInfo) -> TensorInfo:
