@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from armnnpy.backends.hexagon.runtime.memory import BASE
 from armnnpy.errors import BackendUnavailableError, ExecutionError
+from armnnpy.system.memory_files import open_memory_file
 
 _WORD = struct.Struct("<I")
 _START_SECONDS = 30
@@ -80,9 +81,8 @@ class Emulator:
             lifeline, held = os.pipe()
             lent.callback(os.close, lifeline)
             self._files.callback(os.close, held)
-            self._log = os.memfd_create("armnnpy-hexagon-log")
-            self._files.callback(os.close, self._log)
-            program = lent.enter_context(open(os.memfd_create("armnnpy-hexagon-monitor"), "wb", buffering=0))
+            self._log = self._files.enter_context(open_memory_file("armnnpy-hexagon-log"))
+            program = lent.enter_context(open_memory_file("armnnpy-hexagon-monitor"))
             program.write(self._monitor)
             self._process = subprocess.Popen(
                 [self._path, f"/proc/self/fd/{program.fileno()}"],
@@ -122,6 +122,6 @@ class Emulator:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         status = self._process.returncode or 0
-        said = " ".join(os.pread(self._log, 300, 0).decode(errors="replace").split())
+        said = " ".join(os.pread(self._log.fileno(), 300, 0).decode(errors="replace").split())
         how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         return f"{how} ({said})" if said else how

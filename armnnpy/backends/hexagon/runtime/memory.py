@@ -10,6 +10,7 @@ import numpy as np
 
 from armnnpy.backends.hexagon.codegen.hvx import WIDTH
 from armnnpy.errors import ExecutionError, LimitError
+from armnnpy.system.memory_files import open_memory_file
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
 
@@ -62,7 +63,7 @@ class Heap:
 
 class SharedMemory:
     def __init__(self) -> None:
-        self.file = open(os.memfd_create("armnnpy-hexagon"), "r+b", buffering=0)  # noqa: SIM115
+        self.file = open_memory_file("armnnpy-hexagon")
         try:
             self.file.truncate(TOTAL_BYTES)
         except OSError:
