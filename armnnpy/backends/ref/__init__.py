@@ -15,6 +15,7 @@ import armnnpy.backends.ref.gathering
 import armnnpy.backends.ref.generating
 import armnnpy.backends.ref.lstm
 import armnnpy.backends.ref.movement
+import armnnpy.backends.ref.narrow_formats
 import armnnpy.backends.ref.normalization
 import armnnpy.backends.ref.pooling
 import armnnpy.backends.ref.rearranging

@@ -9,6 +9,7 @@ import armnnpy.compiler.lowering.elementwise
 import armnnpy.compiler.lowering.gathering
 import armnnpy.compiler.lowering.lstm
 import armnnpy.compiler.lowering.movement
+import armnnpy.compiler.lowering.narrow_formats
 import armnnpy.compiler.lowering.normalization
 import armnnpy.compiler.lowering.pooling
 import armnnpy.compiler.lowering.recurrent

@@ -6,8 +6,8 @@ from typing import Any
 from armnnpy.errors import ParseError
 
 
-def read_map(data: bytes) -> dict[str, Any]:
-    """No bytes are an empty map."""
+def read_map(data: bytes, subject: str = "the custom options") -> dict[str, Any]:
+    """No bytes are an empty map. An error calls the bytes `subject`."""
     from flatbuffers import flexbuffers
 
     budget = len(data)
@@ -31,5 +31,5 @@ def read_map(data: bytes) -> dict[str, Any]:
     except (struct.error, LookupError, TypeError, ValueError, OverflowError, RecursionError):
         options = None
     if not isinstance(options, dict):
-        raise ParseError("the custom options are not a FlexBuffers map")
+        raise ParseError(f"{subject} are not a FlexBuffers map")
     return options

@@ -35,13 +35,21 @@ class Operator:
 
     def options(self, kind: Any) -> Any:
         """The options, read as this table of the schema."""
-        union = BuiltinOptions if hasattr(BuiltinOptions, kind.__name__) else BuiltinOptions2
-        options, stored = kind(), getattr(self.table, union.__name__)()
-        if stored is not None and getattr(self.table, f"{union.__name__}Type")() == getattr(union, kind.__name__):
-            options.Init(stored.Bytes, stored.Pos)
-        else:
+        options, stored = kind(), self._stored_options(kind)
+        if stored is None:
             options.Init(_EMPTY_TABLE, _EMPTY_TABLE_POSITION)
+        else:
+            options.Init(stored.Bytes, stored.Pos)
         return options
+
+    def has_options(self, kind: Any) -> bool:
+        """Whether the file holds this table. Without it LiteRT takes every flag as false, whatever the schema says."""
+        return self._stored_options(kind) is not None
+
+    def _stored_options(self, kind: Any) -> Any:
+        union = BuiltinOptions if hasattr(BuiltinOptions, kind.__name__) else BuiltinOptions2
+        is_this_kind = getattr(self.table, f"{union.__name__}Type")() == getattr(union, kind.__name__)
+        return getattr(self.table, union.__name__)() if is_this_kind else None
 
     def custom_bytes(self) -> bytes:
         if (start := self.table.LargeCustomOptionsOffset()) > 1:  # stored after the flatbuffer

@@ -14,6 +14,8 @@ from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.operator import ENTRIES, Operator
 from armnnpy.parsers.tflite.reader import ModelReader, OperatorReader, reading
+from armnnpy.parsers.tflite.versions import require_known_version
+from armnnpy.parsers.tflite.zero_scales import scale_dead_tensors
 
 
 class TfliteFile(NamedTuple):
@@ -44,10 +46,16 @@ def resolve_operator(name: str, is_custom: bool) -> OperatorReader | None:
     if is_custom and name in REGISTERED:
         read = functools.partial(_read_custom, REGISTERED[name])
     elif name in ENTRIES:
-        read = ENTRIES[name].read
+        read = functools.partial(_read_entry, name)
     else:
         return None
     return lambda subgraph, table, position: read(Operator(subgraph, table, position))
+
+
+def _read_entry(name: str, op: Operator) -> None:
+    require_known_version(name, op)
+    scale_dead_tensors(name, op)
+    ENTRIES[name].read(op)
 
 
 def _read_custom(operator: CustomOperator, op: Operator) -> None:

@@ -11,11 +11,13 @@ import tflite
 
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, ParseError, out_of_memory
 from armnnpy.layers import AssignVariableDescriptor, ReadVariableDescriptor
+from armnnpy.layers.narrow_formats import NarrowDescriptor, NarrowFormat
 from armnnpy.network import Layer, Network, Signature, Tensor, Variable
 from armnnpy.options import Limits
 from armnnpy.parsers.formats import HEAD_BYTES, require_tflite
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.blockwise import blocks_of, dequantize_blocks
+from armnnpy.parsers.tflite.narrow_types import NARROW_FORMATS, with_narrowing
 from armnnpy.parsers.tflite.tensors import read_tensor, tables, text, vector
 from armnnpy.parsers.tflite.unsupported import unsupported_operators
 from armnnpy.parsers.tflite.variables import Variables
@@ -161,6 +163,7 @@ class SubgraphReader:
         self.blockwise: set[Tensor] = set()
         """The constants that were stored with a scale for each block."""
         self._tensors: dict[int, Tensor] = {}
+        self._narrow: dict[Tensor, NarrowFormat] = {}
         self._written: set[Tensor] = set()
         self._variables: dict[Tensor, Variable] = {}
 
@@ -190,13 +193,20 @@ class SubgraphReader:
                 self.model.spend(4 * tensor.info.size)
                 tensor = self._tensors[index] = dequantize_blocks(tensor, blocks.size, scales, zeros)
                 self.blockwise.add(tensor)
+            elif table.Type() in NARROW_FORMATS:
+                self._narrow[tensor] = NARROW_FORMATS[table.Type()]
             if table.IsVariable():
                 key = "tensor", str(self.index), str(index), tensor.name
                 self._variables[tensor] = self.model.variables.get(key, tensor.info)
         return self._tensors[index]
 
     def add(self, layer: Layer) -> None:
-        """Adds a layer. Where it uses a tensor that is a variable, a read comes before it or an assignment after."""
+        """Adds a layer, and those that its narrow outputs and its variables need."""
+        for each in with_narrowing(layer, self._narrow):
+            self._add_with_state(each)
+
+    def _add_with_state(self, layer: Layer) -> None:
+        """Where the layer uses a tensor that is a variable, a read comes before it or an assignment after."""
         layer.inputs, declared = [tensor and self._readable(tensor) for tensor in layer.inputs], layer.outputs
         layer.outputs = [dataclasses.replace(tensor) if tensor in self._variables else tensor for tensor in declared]
         for tensor in layer.outputs:
@@ -240,8 +250,13 @@ class SubgraphReader:
         open_axes = tuple(axis for axis, size in enumerate(self.signature(tensor).shape) if size == UNKNOWN)
         # Some exporters mark an open size in the shape itself, where others put the placeholder 1.
         tensor.info = TensorInfo(map(abs, tensor.shape), tensor.dtype, tensor.info.quantization)
-        self.network.inputs.append(tensor)
-        self.network.dynamic_axes[tensor] = open_axes
+        given = tensor
+        if tensor in self._narrow:  # the caller passes the wider type
+            given = dataclasses.replace(tensor)
+            name = f"Narrow:{self.index}:{len(self.network.layers)}"
+            self.network.layers.append(Layer(NarrowDescriptor(self._narrow[tensor]), [given], [tensor], name))
+        self.network.inputs.append(given)
+        self.network.dynamic_axes[given] = open_axes
 
     def _write(self, tensor: Tensor) -> None:
         if tensor in self._written:

@@ -23,16 +23,17 @@ DTYPES = {
 }
 
 _EXTERNAL_BUFFER_FIELD = 24  # newer than the schema package
-_INT2, _UINT4 = 19, 20  # as are these
+INT2, UINT4 = 19, 20  # as are these
 _PACKED: dict[int, tuple[np.dtype[Any], int]] = {
     TensorType.INT4: (np.dtype("int8"), 4),
-    _INT2: (np.dtype("int8"), 2),
-    _UINT4: (np.dtype("uint8"), 4),
+    INT2: (np.dtype("int8"), 2),
+    UINT4: (np.dtype("uint8"), 4),
     TensorType.BFLOAT16: (np.dtype("float32"), 16),
 }
-"""Types that only constants may have: what they widen to, and their bits."""
+"""Types that numpy lacks: what they widen to, and their bits."""
 
 _TYPE_NAMES = {code: name.lower() for name, code in vars(TensorType).items() if name.isupper()}
+_TYPE_NAMES |= {21: "float8_e4m3fn", 22: "float8_e5m2"}
 
 
 class OpenModel(Protocol):
@@ -77,10 +78,10 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
             f"{model.file.name} keeps the tensor {name!r} in another file. Export it with its weights inside."
         )
     raw = None if table.IsVariable() else _buffer(model.file, model.table, table.Buffer())
-    if kind not in DTYPES and (kind not in _PACKED or raw is None):
+    if kind not in DTYPES and kind not in _PACKED:
         raise UnsupportedError(
             f"{model.file.name} has a tensor, {name!r}, of type {_TYPE_NAMES.get(kind, kind)}, which armnnpy does not "
-            "compute with. Export the model with numeric inputs, outputs and activations of 8 bits or more."
+            "compute with. Export the model with integers, or with floats of 16 bits or more."
         )
     dtype, bits = (DTYPES[kind], 0) if kind in DTYPES else _PACKED[kind]
     info = TensorInfo(shape, dtype, _quantization(table.Quantization(), shape) if dtype.kind in "iu" else None)
@@ -108,7 +109,7 @@ def _values(raw: Array, dtype: np.dtype[Any], bits: int) -> Array:
 
 def _quantization(table: Any, shape: list[int]) -> Quantization | None:
     scales = vector(table, "Scale") if table is not None else []
-    if not any(scales):
+    if not any(scales):  # zero_scales.py gives it one if it needs one
         return None
     # Some exporters give a bias the axis of its weights. A vector has only one to mean.
     axis = 0 if len(shape) == 1 else table.QuantizedDimension()

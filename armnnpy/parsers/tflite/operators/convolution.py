@@ -24,6 +24,7 @@ from armnnpy.layers import (
 )
 from armnnpy.network import Tensor
 from armnnpy.parsers.tflite.operator import IMAGE, Operator, fused_activation, operator, padding_of
+from armnnpy.parsers.tflite.quant_spec import apply_quant_spec
 from armnnpy.tensor import Quantization, TensorInfo
 
 
@@ -84,6 +85,7 @@ def _mediapipe_transposed(op: Operator) -> None:
 @operator("FULLY_CONNECTED", FullyConnectedDescriptor(), (2, 8), (4, 8))
 def _fully_connected(op: Operator) -> None:
     options = op.options(tflite.FullyConnectedOptions)
+    apply_quant_spec(op, options)
     shuffled = options.WeightsFormat() != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT
     if shuffled:
         _unshuffle_weights(op)

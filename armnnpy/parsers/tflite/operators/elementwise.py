@@ -87,8 +87,8 @@ def _arithmetic(operation: BinaryOperation, kind: Any) -> None:
     @operator(operation.name, ElementwiseBinaryDescriptor(operation), IMAGE, IMAGE)
     def read(op: Operator) -> None:
         options = op.options(kind)
-        shift_only = hasattr(options, "PotScaleInt16") and options.PotScaleInt16() and _only_shifts(op)
-        op.emit(ElementwiseBinaryDescriptor(operation, fused_activation(options), shift_only))
+        may_shift = hasattr(options, "PotScaleInt16") and op.has_options(kind) and options.PotScaleInt16()
+        op.emit(ElementwiseBinaryDescriptor(operation, fused_activation(options), may_shift and _only_shifts(op)))
 
 
 def _only_shifts(op: Operator) -> bool:

@@ -120,7 +120,9 @@ def _sequence_lstm(op: Operator) -> None:
 def _bidirectional_lstm(op: Operator) -> None:
     options, no_norm = op.options(tflite.BidirectionalSequenceLSTMOptions), [len(op.inputs)] * 4
     ways = ([35, 36], [*range(1, 18), *no_norm], range(40, 44)), ([37, 38], [*range(18, 35), *no_norm], range(44, 48))
-    _both_ways(op, UnidirectionalSequenceLstmDescriptor(**_cell_fields(options)), options.MergeOutputs(), 39, *ways)
+    fields = _cell_fields(options)
+    fields["time_major"] &= op.has_options(tflite.BidirectionalSequenceLSTMOptions)
+    _both_ways(op, UnidirectionalSequenceLstmDescriptor(**fields), options.MergeOutputs(), 39, *ways)
 
 
 def _full_lstm(op: Operator, descriptor: LstmDescriptor) -> None:
