@@ -1,6 +1,5 @@
 import functools
 import os
-import random
 import re
 import zlib
 from pathlib import Path
@@ -10,15 +9,14 @@ import pytest
 from harness.census import Census
 from harness.compare import Checker
 from harness.oracle import Oracle
+from harness.prerequisites import missing, published_material
+from harness.sampling import Coverage, commit_seed, is_drawn
 
 import armnnpy
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cpu.targets import target_named
 from armnnpy.backends.registry import backend_ids
 
-SHARE_OF_TESTS = {"GpuAcc": 1 / 5, "Hexagon": 1 / 2}
-SHARE_OF_OPERATOR_TESTS = {"CpuAcc": 1 / 2, "GpuAcc": 1 / 8, "Hexagon": 1 / 6}
-"""Hundreds of operators and types lower to the same few kernels."""
 GPU_STORAGES = ("buffer", "image")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -30,13 +28,23 @@ def pytest_addoption(parser):
     parser.addoption("--gpu-storage", choices=GPU_STORAGES, help="the default gives each kind half of the tests")
     parser.addoption("--save-models", type=Path, help="a folder for each test's first model, for stress.mutations")
     parser.addoption("--every-operator", action="store_true", help="fail if LiteRT judges no test of some operator")
-    parser.addoption("--seed", type=int, default=0, help="another set of random cases")
+    parser.addoption("--seed", type=int, default=commit_seed(), help="the random cases; each commit has its own")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backend(*ids): the test needs these backends")
     if config.getoption("--every-operator"):
         config.pluginmanager.register(Census())
+
+
+def pytest_report_header(config):
+    seed = config.getoption("--seed")
+    return f"seed: {seed}. To repeat these random cases: make test ARGS=--seed={seed}"
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    if exitstatus == pytest.ExitCode.TESTS_FAILED:
+        terminalreporter.line(pytest_report_header(config))
 
 
 def pytest_runtest_setup(item):
@@ -63,11 +71,6 @@ def require_backend(config, backend):
         missing(why_absent(backend))
 
 
-def missing(reason):
-    """Something that CI installs is absent: a failure there, and a skip elsewhere."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""
@@ -86,32 +89,37 @@ def oracle():
     oracle.close()
 
 
+@pytest.fixture(scope="session")
+def coverage_by_backend():
+    return {name: Coverage(name) for name in backend_ids()}
+
+
 @pytest.fixture
 def rng(request):
-    """Seeded by the test's name, so that each test has its own cases and always the same ones."""
+    """Seeded by `--seed` and the test's name, so that a test has the same cases when it runs alone."""
     return np.random.default_rng([zlib.crc32(request.node.name.encode()), request.config.getoption("--seed")])
 
 
 def is_sampled(request, backend):
-    """Building kernels is slow, so by default a backend takes a seeded share of the tests that do not name it."""
+    """Building kernels is slow, so by default a backend draws a share of the tests that do not name it."""
     option, named = request.config.getoption, [marker.args for marker in request.node.iter_markers("backend")]
     if option("--all-cases") or option("--backends") or any(backend in each for each in named):
         return True
-    shares = SHARE_OF_OPERATOR_TESTS if "op" in request.fixturenames else SHARE_OF_TESTS
-    return random.Random(f"{request.node.name} {backend} {option('--seed')}").random() < shares.get(backend, 1)
+    return is_drawn(request.node.name, backend, option("--seed"), "op" in request.fixturenames)
 
 
 @pytest.fixture
-def check(request, rng, oracle):
+def check(request, rng, oracle, coverage_by_backend):
     backends = [name for name in chosen_backends(request.config) if os.environ.get("CI") or not why_absent(name)]
     for backend in backends:
         require_backend(request.config, backend)
+    coverage = {name: coverage_by_backend[name] for name in backends}
     backends = [name for name in backends if is_sampled(request, name)]
     targets = list(map(target_named, request.config.getoption("--cpu-target")))
     storage = request.config.getoption("--gpu-storage") or GPU_STORAGES[zlib.crc32(request.node.name.encode()) % 2]
     folder = request.config.getoption("--save-models")
     saved = folder and folder / (re.sub(r"\W+", "_", request.node.name) + ".tflite")
-    return Checker(rng, oracle, backends, request.config.getoption("--all-cases"), targets, storage, saved)
+    return Checker(rng, oracle, backends, coverage, request.config.getoption("--all-cases"), targets, storage, saved)
 
 
 @pytest.fixture
@@ -129,6 +137,4 @@ def require(request):
 
 @pytest.fixture
 def shared():
-    if not SHARED.is_dir():
-        pytest.skip("the published models in ../shared are not here")
-    return SHARED
+    return published_material(SHARED)

@@ -5,10 +5,8 @@ from collections import Counter
 import numpy as np
 
 import armnnpy
+from harness.sampling import CASES_PER_TEST, is_revealing
 from harness.standalone import can_run, run_standalone
-
-CASES_PER_TEST = {"CpuAcc": 3, "GpuAcc": 1, "Hexagon": 1}
-"""Building kernels is slow, so each backend takes only a test's first cases. `--all-cases` lifts that."""
 
 
 def random_array(rng, shape, dtype):
@@ -36,10 +34,11 @@ def assert_same(got, want, tolerance=None, who=""):
 
 
 class Checker:
-    """The `check` fixture."""
+    """The `check` fixture. `backends` drew this test, and the others in `coverage` take only what is new to them."""
 
-    def __init__(self, rng, oracle, backends, all_cases, cpu_targets=(), gpu_storage="auto", save_as=None):
+    def __init__(self, rng, oracle, backends, coverage, all_cases, cpu_targets=(), gpu_storage="auto", save_as=None):
         self.rng, self.oracle, self.backends, self.all_cases = rng, oracle, backends, all_cases
+        self._coverage = coverage
         self._cpu_targets, self._save_as, self._spent = cpu_targets, save_as, Counter()
         self._options = {"GpuAcc": {"storage": gpu_storage}}
 
@@ -54,15 +53,20 @@ class Checker:
         with armnnpy.load(model, ["CpuRef"]) as reference:
             runs = runs or [self.random_inputs(reference) for _ in range(2)]
             expected = [reference.run(*arrays) for arrays in runs]
+            plan = reference._optimized.plan
         if litert and isinstance(model, bytes):
             for ours, theirs in zip(expected, self.oracle.run(model, runs, resolver)):
                 assert_same(ours, theirs, tolerance, "CpuRef against LiteRT")
-        for backend in self.backends:
-            if self.all_cases or self._spent[backend] < CASES_PER_TEST.get(backend, 1):
+        reveals = all(map(is_revealing, zip(*expected)))
+        for backend, coverage in self._coverage.items():
+            is_due = backend in self.backends and (
+                self.all_cases or self._spent[backend] < CASES_PER_TEST.get(backend, 1)
+            )
+            if (reveals and coverage.extend(plan)) or is_due:
                 with armnnpy.load(model, [backend, "CpuRef"], backend_options=self._options) as loaded:
                     for arrays, want in zip(runs, expected):
                         assert_same(loaded.run(*arrays), want, tolerance, f"{backend} against CpuRef")
-                    self._spent[backend] += any(record.backend == backend for record in loaded.placement)
+                    self._spent[backend] += is_due and any(record.backend == backend for record in loaded.placement)
                     fits = can_run(loaded) and [b.shape for b in loaded.inputs] == [np.shape(x) for x in runs[0]]
                 for target in self._cpu_targets if fits else ():
                     got = run_standalone(model, target, runs[0], 2, at_end=self._spent[backend] % 3 > 0)
