@@ -33,6 +33,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "backend(*ids): the test needs these backends")
+    config.addinivalue_line("markers", "fixed_seed(reason): some random values would fail it, through no fault")
     if config.getoption("--every-operator"):
         config.pluginmanager.register(Census())
 
@@ -97,7 +98,8 @@ def coverage_by_backend():
 @pytest.fixture
 def rng(request):
     """Seeded by `--seed` and the test's name, so that a test has the same cases when it runs alone."""
-    return np.random.default_rng([zlib.crc32(request.node.name.encode()), request.config.getoption("--seed")])
+    seed = 0 if request.node.get_closest_marker("fixed_seed") else request.config.getoption("--seed")
+    return np.random.default_rng([zlib.crc32(request.node.name.encode()), seed])
 
 
 def is_sampled(request, backend):

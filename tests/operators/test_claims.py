@@ -22,9 +22,10 @@ DRAWS = {
     "ties": lambda rng, shape: rng.choice([-3, -2.5, -1, 0, 0.5, 1, 2], shape),
     "positive": lambda rng, shape: rng.uniform(1, 3.7, shape),
     "mostly ones": lambda rng, shape: np.where(rng.random(shape) < 0.05, rng.uniform(2, 3.7, shape), 1),
+    "stored": lambda rng, shape: rng.uniform(0, 6, shape),
 }
-"""Real values for a run each. Between them they suit divisors, logarithms, comparisons and long products."""
-SHARE_OF_TRUE = {"wide": 0.5, "ties": 0.01, "positive": 0.99, "mostly ones": 0.2}
+"""Values for a run each. Between them they suit comparisons, divisors, logarithms, long products and shifts."""
+SHARE_OF_TRUE = {"wide": 0.5, "ties": 0.01, "positive": 0.99, "mostly ones": 0.8, "stored": 0.2}
 OUTPUT_SCALES = [None, 0.1, 0.6, 4, 0.004]
 """As for 8 bits. They are tried in turn until the output neither saturates nor vanishes."""
 
@@ -53,7 +54,7 @@ def values(rng, info, draw):
     if info.dtype.kind in "iu" and draw == "wide":
         return random_array(rng, info.shape, info.dtype)
     real = DRAWS[draw](rng, info.shape)
-    if info.quantization:
+    if info.quantization and draw != "stored":
         real = np.round(real / info.quantization.scale + info.quantization.zero_point)
     return np.asarray(real if info.dtype.kind == "f" else np.int64(real)).astype(info.dtype)
 

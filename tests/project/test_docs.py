@@ -1,4 +1,4 @@
-"""Runs the snippets of the README and the docs, as docs/architecture.md describes."""
+"""Runs the snippets of the README and the docs, as docs/testing.md describes."""
 
 import argparse
 import re
