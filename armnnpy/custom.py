@@ -41,6 +41,7 @@ class CustomDescriptor(Descriptor):
 
     has_optional_inputs = True
     has_state = True  # its function may keep some, or draw random numbers
+    takes_strings = True
 
     operator: CustomOperator
     options: Any

@@ -39,6 +39,8 @@ class Descriptor:
     """Whether the inputs that `infer` takes as `*args` may be None."""
     has_state: ClassVar[bool] = False
     """Whether it reads or writes variables. Such a layer is never folded, dropped or moved."""
+    takes_strings: ClassVar[bool] = False
+    """Whether its inputs and outputs may be strings, as far as `infer` allows."""
 
     def __post_init__(self) -> None:
         kind: type = type(self)
@@ -113,6 +115,7 @@ class LateDescriptor(Descriptor):
 def infer_outputs(descriptor: Descriptor, inputs: Sequence[TensorInfo | None]) -> list[TensorInfo]:
     """Calls `infer`, having checked that the right inputs are present."""
     check_arity(descriptor, inputs)
+    check_strings(descriptor, inputs)
     outputs = descriptor.infer(*inputs)
     return [outputs] if isinstance(outputs, TensorInfo) else list(outputs)
 
@@ -127,6 +130,10 @@ def check_arity(descriptor: Descriptor, inputs: Sequence[object]) -> None:
         listed = ", ".join(names[:required] + optional + (["..."] if variadic else []))
         given = sum(operand is not None for operand in inputs)
         raise LayerValidationError(f"it takes the inputs ({listed}), but was given {given}")
+
+
+def check_strings(descriptor: Descriptor, infos: Sequence[TensorInfo | None]) -> None:
+    require(descriptor.takes_strings or not any(info and info.is_string for info in infos), "it takes no strings")
 
 
 def require(condition: object, problem: str) -> None:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armnnpy.descriptor import Descriptor, check_arity, infer_outputs
-from armnnpy.errors import InvalidArgumentError, LayerValidationError
+from armnnpy.errors import InvalidArgumentError, LayerValidationError, UnsupportedError
 from armnnpy.metadata import Metadata
+from armnnpy.strings import as_strings
 from armnnpy.tensor import UNKNOWN, Array, Quantization, TensorInfo
 
 _guids = itertools.count(1)
@@ -120,6 +121,9 @@ class SourceFile(Protocol):
 class Network:
     """Layers in the order they run. Shapes here are provisional: each plan infers them again from its inputs."""
 
+    refusal = ""
+    """Why it cannot run, if it only stands for a signature that needs something that armnnpy lacks."""
+
     def __init__(self, name: str = "") -> None:
         self.name = name
         self.inputs: list[Tensor] = []
@@ -159,6 +163,8 @@ class Network:
     def add_constant(self, data: ArrayLike, quantization: Quantization | None = None, name: str = "") -> Tensor:
         """Makes a constant from a copy of the data."""
         array = np.array(data, order="C")
+        if array.dtype.kind in "OSU":
+            array = as_strings(data, "A constant that is not numbers")
         array.flags.writeable = False
         return Tensor(TensorInfo(array.shape, array.dtype, quantization), name, array)
 
@@ -195,6 +201,10 @@ class Network:
             raise InvalidArgumentError("An output must be a tensor of this network, not None.")
         output.name = name or output.name
         self.outputs.append(output)
+
+    def require_runnable(self) -> None:
+        if self.refusal:
+            raise UnsupportedError(self.refusal)
 
     def tensors(self) -> Iterator[Tensor]:
         """Every tensor, once."""

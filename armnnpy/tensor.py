@@ -17,6 +17,14 @@ Shape: TypeAlias = tuple[int, ...]
 UNKNOWN = -1
 """A dimension whose size is known only during a run."""
 
+STRING: np.dtype[Any] = np.dtype(object)
+"""The type of a string tensor. Each element is a Python `bytes`."""
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    """An element type as messages and tables spell it, and as `TensorInfo` takes it."""
+    return "string" if dtype == STRING else dtype.name
+
 
 @dataclass(frozen=True, init=False)
 class Quantization:
@@ -63,7 +71,10 @@ class Quantization:
 
 @dataclass(frozen=True, init=False)
 class TensorInfo:
-    """A tensor's shape, numpy type and quantization. A dimension of -1 is not known yet."""
+    """A tensor's shape, numpy type and quantization. A dimension of -1 is not known yet.
+
+    The type may also be "string", which numpy holds as objects.
+    """
 
     shape: Shape
     dtype: np.dtype[Any]
@@ -73,13 +84,14 @@ class TensorInfo:
         self, shape: Iterable[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
     ) -> None:
         try:
-            sizes, element = tuple(map(operator.index, shape)), np.dtype(dtype)
+            sizes = tuple(map(operator.index, shape))
+            element = STRING if isinstance(dtype, str) and dtype == "string" else np.dtype(dtype)
         except TypeError:
             raise InvalidArgumentError(
                 f"A tensor needs a sequence of whole sizes and a numpy type, not {shape!r} and {dtype!r}."
             ) from None
-        if element.kind not in "biufc" or not element.isnative:
-            raise InvalidArgumentError(f"A tensor cannot hold {element}. Use a native numeric type or bool.")
+        if element.kind not in "biufcO" or not element.isnative:
+            raise InvalidArgumentError(f"A tensor cannot hold {element}. Use a native numeric type, bool or 'string'.")
         if sizes and min(sizes) < UNKNOWN:
             raise InvalidArgumentError(f"The shape {sizes} has a negative size. Only -1, for unknown, is allowed.")
         if quantization is not None:
@@ -89,7 +101,7 @@ class TensorInfo:
         object.__setattr__(self, "quantization", quantization)
 
     def __str__(self) -> str:
-        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+        return f"{type_name(self.dtype)}[{','.join(map(str, self.shape))}]"
 
     @property
     def rank(self) -> int:
@@ -107,6 +119,10 @@ class TensorInfo:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def is_string(self) -> bool:
+        return self.dtype.kind == STRING.kind
 
     @property
     def is_quantized(self) -> bool:

@@ -35,5 +35,7 @@ class State:
         if self._initial is not None and variable in self._initial._values:
             return self._initial._values[variable]
         info = variable.info
-        zero = 0 if info.quantization is None else info.quantization.arrays(info.rank)[1]
+        zero: object = b"" if info.is_string else 0
+        if info.quantization is not None:
+            zero = info.quantization.arrays(info.rank)[1]
         return np.full([max(size, 0) for size in info.shape], zero, info.dtype)

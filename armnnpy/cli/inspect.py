@@ -10,6 +10,7 @@ from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import print_result, print_table, say
 from armnnpy.runtime import Binding
+from armnnpy.tensor import type_name
 from armnnpy.utils.files import write_text
 from armnnpy.utils.text import size
 
@@ -51,7 +52,7 @@ def inspect(
 
 def _binding_row(role: str, name: str, binding: Binding) -> list[object]:
     sizes = [f"{n} or any" if axis in binding.dynamic_axes else str(n) for axis, n in enumerate(binding.shape)]
-    return [role, name, f"{binding.dtype}[{','.join(sizes)}]", binding.quantization or ""]
+    return [role, name, f"{type_name(binding.dtype)}[{','.join(sizes)}]", binding.quantization or ""]
 
 
 def _layer_row(layer: tools.LayerReport) -> list[object]:

@@ -14,6 +14,7 @@ class ReadVariableDescriptor(Descriptor):
     """A variable's value at this point of the run."""
 
     has_state = True
+    takes_strings = True
 
     variable: Variable
 
@@ -26,6 +27,7 @@ class AssignVariableDescriptor(Descriptor):
     """Replaces a variable's value. Only a variable whose shape has a -1 can change its size."""
 
     has_state = True
+    takes_strings = True
 
     variable: Variable
 
@@ -39,6 +41,8 @@ class AssignVariableDescriptor(Descriptor):
 @frozen
 class BranchingDescriptor(Descriptor):
     """Runs one of its networks on the inputs after the first. A plan works out the shapes of the outputs."""
+
+    takes_strings = True
 
     def choose(self, selector: int) -> int:
         """The index among `subnetworks` of the one to run."""
@@ -89,6 +93,8 @@ class WhileDescriptor(Descriptor):
 
     A plan sets `grows` when it finds that the values keep changing their shapes.
     """
+
+    takes_strings = True
 
     condition: Network
     body: Network

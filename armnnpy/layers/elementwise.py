@@ -176,14 +176,20 @@ class ElementwiseBinaryDescriptor(ElementwiseDescriptor):
 
 @frozen
 class ComparisonDescriptor(ElementwiseDescriptor):
+    takes_strings = True
+
     operation: ComparisonOperation
+
+    @property
+    def is_equality(self) -> bool:
+        return self.operation in (ComparisonOperation.EQUAL, ComparisonOperation.NOT_EQUAL)
 
     def rescales(self, x: TensorInfo) -> bool:
         """Whether it compares real values, in 256ths. As in LiteRT, int16 values are ordered as they are stored."""
-        equality = self.operation in (ComparisonOperation.EQUAL, ComparisonOperation.NOT_EQUAL)
-        return x.is_quantized and x.dtype.itemsize <= 1 + equality
+        return x.is_quantized and x.dtype.itemsize <= 1 + self.is_equality
 
     def infer(self, a: TensorInfo, b: TensorInfo) -> TensorInfo:
+        require(self.is_equality or not a.is_string, "strings are compared only for equality")
         return TensorInfo(_common_shape(a, b), "bool")
 
 

@@ -14,6 +14,8 @@ from armnnpy.tensor import Array, Shape, TensorInfo
 class GatherDescriptor(Descriptor):
     """`numpy.take` along `axis`. The first `batch_dims` axes of both inputs run together."""
 
+    takes_strings = True
+
     axis: int = 0
     batch_dims: int = 0
 
@@ -47,6 +49,8 @@ class GatherDescriptor(Descriptor):
 @frozen
 class GatherNdDescriptor(Descriptor):
     """Gathers slices of `x`. The last axis of `indices` holds positions along the first axes of `x`."""
+
+    takes_strings = True
 
     def infer(self, x: TensorInfo, indices: TensorInfo) -> TensorInfo:
         require_indices(indices)

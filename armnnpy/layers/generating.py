@@ -24,6 +24,8 @@ class ShapeOnlyDescriptor(Descriptor):
 
 @frozen
 class ShapeDescriptor(ShapeOnlyDescriptor):
+    takes_strings = True
+
     output_type: IndexType = IndexType.INT32
 
     def fold(self, inputs: Sequence[TensorInfo]) -> list[Array]:
@@ -35,6 +37,8 @@ class ShapeDescriptor(ShapeOnlyDescriptor):
 
 @frozen
 class RankDescriptor(ShapeOnlyDescriptor):
+    takes_strings = True
+
     def fold(self, inputs: Sequence[TensorInfo]) -> list[Array]:
         return [np.array(inputs[0].rank, np.int32)]
 
@@ -54,6 +58,8 @@ class ZerosLikeDescriptor(ShapeOnlyDescriptor):
 @frozen
 class FillDescriptor(Descriptor):
     """A tensor of this shape, full of its input's one value."""
+
+    takes_strings = True
 
     shape: tuple[int, ...]
 

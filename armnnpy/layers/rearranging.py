@@ -19,6 +19,8 @@ from armnnpy.tensor import Quantization, Shape, TensorInfo
 class RearrangingDescriptor(Descriptor):
     """A layer that is a strided copy. Backends treat all subclasses alike, and the optimizer merges chains of them."""
 
+    takes_strings = True
+
     def walk(self, shape: Shape) -> Walk:
         """The offset and strides with which the layer reads an input of this shape."""
         raise NotImplementedError

@@ -11,6 +11,8 @@ from armnnpy.tensor import TensorInfo
 class ReshapingDescriptor(Descriptor):
     """A layer that changes only the shape. Backends treat all subclasses alike."""
 
+    takes_strings = True
+
     @property
     def layer_type(self) -> str:
         return "Reshape"

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from armnnpy.descriptor import LateDescriptor, check_arity, infer_outputs, require
+from armnnpy.descriptor import LateDescriptor, check_arity, check_strings, infer_outputs, require
 from armnnpy.errors import InvalidArgumentError, LayerValidationError
 from armnnpy.network import Layer, Tensor, invalid_layer
 from armnnpy.options import Limits
@@ -58,6 +58,7 @@ def _output_infos(layer: Layer) -> list[TensorInfo]:
         check_arity(descriptor, layer.inputs)
         return unknown
     inferred = infer_outputs(descriptor, layer.input_infos)
+    check_strings(descriptor, declared)
     require(len(inferred) == len(declared), f"it gives {len(inferred)} outputs, not {len(declared)}")
     for found, stated in zip(inferred, declared):
         if found.dtype != stated.dtype and not descriptor.has_free_output_type:

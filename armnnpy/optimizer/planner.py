@@ -98,7 +98,7 @@ class OptimizedNetwork:
     is_whole_file: bool = False
     """Whether the network is exactly as it was parsed, so that a pickle may hold the file instead."""
     is_deferred: bool = False
-    """Whether the plan has no steps yet, because the inputs' placeholder sizes do not fit the layers."""
+    """Whether the plan has no steps, because the network is refused or its inputs' placeholder sizes do not fit."""
     signature_shapes: dict[str, tuple[Shape, ...]] = field(default_factory=dict)
     """The input shapes of each signature that runs another network, by the signature's key."""
 
@@ -132,6 +132,8 @@ def optimize_at(
 ) -> OptimizedNetwork:
     """`optimize` with a shape for each input in order, since names need not be distinct."""
     planner = Planner(backends, options)
+    if network.refusal:  # its other signatures still run
+        return OptimizedNetwork(network, Plan(network.inputs, network.outputs, [], [], []), planner, is_deferred=True)
     try:
         return OptimizedNetwork(network, planner.plan(network, shapes), planner)
     except LayerValidationError:

@@ -29,6 +29,7 @@ _ALWAYS_FOLDED_BYTES = 1 << 10
 
 def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known: Known | None = None) -> Network:
     """A copy of the network at these input shapes, with constants folded as its shapes are inferred."""
+    network.require_runnable()
     limits.check("layers", len(network.layers), "model")
     copy, copies = Network(network.name), dict[Tensor, Tensor]()
     for tensor, shape in zip(network.inputs, shapes):

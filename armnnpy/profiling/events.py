@@ -7,6 +7,7 @@ from typing import NamedTuple
 from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Tensor
 from armnnpy.profiling.cost import bytes_moved, multiply_adds
+from armnnpy.tensor import type_name
 
 OPTIMIZE, LOAD, INFERENCE = "optimize_measurements", "loaded_network_measurements", "inference_measurements"
 COPY = "CopyMemGeneric_Execute"
@@ -74,7 +75,7 @@ def _parameters(layer: Layer | None) -> dict[str, object]:
 def _tensor_details(tensor: Tensor) -> dict[str, str]:
     return {
         "Shape": f"[{','.join(map(str, tensor.shape))}]",
-        "DataType": _data_type(tensor.dtype.name, tensor.info.is_quantized),
+        "DataType": _data_type(type_name(tensor.dtype), tensor.info.is_quantized),
         "Num Dims": str(tensor.info.rank),
     }
 

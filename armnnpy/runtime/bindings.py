@@ -7,7 +7,8 @@ import numpy as np
 
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Tensor
-from armnnpy.tensor import Array, Quantization, Shape, TensorInfo
+from armnnpy.strings import as_strings
+from armnnpy.tensor import STRING, Array, Quantization, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ def binding_of(tensor: Tensor, dynamic_axes: tuple[int, ...] = ()) -> Binding:
     return Binding(tensor.name, tensor.shape, tensor.dtype, tensor.info.quantization, dynamic_axes)
 
 
+def ready_form(x: Binding | Array) -> tuple[Shape | None, np.dtype[Any]]:
+    """The shape and type with which an array needs no `accept`. No shape will do for strings: each is checked."""
+    return None if x.dtype == STRING else x.shape, x.dtype
+
+
 def accept(binding: Binding, value: object) -> Array:
     """The value as an array that fits the input. It is converted only where nothing is lost."""
     array = _with_type(binding, value)
@@ -47,6 +53,8 @@ def accept(binding: Binding, value: object) -> Array:
 
 
 def _with_type(binding: Binding, value: object) -> Array:
+    if binding.dtype == STRING:
+        return as_strings(value, f"Input {binding.name!r}")
     try:
         array = np.asarray(value)
     except (TypeError, ValueError) as error:

@@ -18,7 +18,7 @@ from armnnpy.optimizer import OptimizedNetwork, Placement, optimize_at
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import parse
 from armnnpy.profiling import Profiler
-from armnnpy.runtime.bindings import Binding, accept, binding_of
+from armnnpy.runtime.bindings import Binding, accept, binding_of, ready_form
 from armnnpy.runtime.loaded import LoadedPlan
 from armnnpy.runtime.stream import Stream
 from armnnpy.tensor import Array, Shape
@@ -63,7 +63,7 @@ class Model:
         forks.notify_in_child(self)
         self._close = weakref.finalize(self, stream.close)
         self._close.atexit = False
-        self._expected = [(binding.shape, binding.dtype) for binding in self.inputs]
+        self._expected = list(map(ready_form, self.inputs))
         self._first: LoadedPlan | None = None
         if not optimized.is_deferred:
             self._first = stream.loaded(network, tuple(binding.shape for binding in self.inputs))
@@ -156,7 +156,7 @@ class Model:
             self._first = None  # loading another plan may evict it
         loaded = stream.loaded(network, shapes)
         if network is optimized.network:
-            self._expected = [(array.shape, array.dtype) for array in arrays]
+            self._expected = list(map(ready_form, arrays))
             self._first = loaded  # last, so that Ctrl-C cannot pair it with another plan's shapes
         try:
             return loaded.run_profiled(arrays) if self.profiler.enabled else loaded.run(arrays)
@@ -207,6 +207,7 @@ class SignatureRunner:
 
     def __call__(self, /, **arrays: Any) -> dict[str, Array]:
         signature = self._signature
+        signature.network.require_runnable()
         for name in arrays.keys() - signature.inputs.keys():
             raise unknown_name("signature input", name, signature.inputs)
         if missing := signature.inputs.keys() - arrays.keys():

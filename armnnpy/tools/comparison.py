@@ -13,7 +13,7 @@ from armnnpy.errors import InvalidArgumentError
 from armnnpy.layers import ReadVariableDescriptor
 from armnnpy.network import Layer, Network, Signature, Tensor
 from armnnpy.parsers import ModelSource, parse
-from armnnpy.tensor import Array
+from armnnpy.tensor import STRING, Array
 from armnnpy.tools.engines import LITERT_GPU, PEERS, engine_id, require_available, require_used, with_fallback
 from armnnpy.tools.plain import plain
 from armnnpy.tools.samples import Paths, first_sample
@@ -160,6 +160,9 @@ class _LiteRtTensors:
 def _measure(a: Array, b: Array, tolerance: float) -> tuple[int, float, float]:
     if a.shape != b.shape:
         return max(a.size, b.size, 1), np.inf, np.inf
+    if b.dtype == STRING:
+        differing = int(np.sum(a != b))
+        return (differing, np.inf, np.inf) if differing else (0, 0.0, 0.0)
     wide = np.result_type(a, b, np.float64)
     with np.errstate(invalid="ignore"):
         gaps = np.nan_to_num(np.abs(a.astype(wide) - b.astype(wide)), nan=np.inf, posinf=np.inf)

@@ -20,7 +20,7 @@ from armnnpy.optimizer.input_shapes import FirstShapes, first_shapes
 from armnnpy.options import Options
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.runtime.stream import Stream
-from armnnpy.tensor import Shape
+from armnnpy.tensor import Array, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,12 @@ def precompile(
 
 
 def _entry_points(network: Network, first: FirstShapes) -> list[tuple[Network, tuple[Shape, ...]]]:
-    return [
+    entries = [
         *((initializer, ()) for initializer in network.initializers),
         (network, first.main),
         *((network.signatures[key].network, shapes) for key, shapes in first.signatures.items()),
     ]
+    return [(each, shapes) for each, shapes in entries if not each.refusal]
 
 
 def _subnetworks_reached(
@@ -89,6 +90,10 @@ def _subnetworks_reached(
     with contextlib.closing(Stream(Planner([REFERENCE], options), State())) as stream:
         for network, shapes in entries:
             with contextlib.suppress(ExecutionError, LayerValidationError):
-                arrays = [np.ones(shape, tensor.dtype) for shape, tensor in zip(shapes, network.inputs)]
+                arrays = [_ones(shape, tensor.info) for shape, tensor in zip(shapes, network.inputs)]
                 stream.loaded(network, shapes).run(arrays)
         return stream.contents()
+
+
+def _ones(shape: Shape, info: TensorInfo) -> Array:
+    return np.full(shape, b"1" if info.is_string else 1, info.dtype)

@@ -124,6 +124,10 @@ def _plan_all(
         if inner in seen:
             continue
         seen.add(inner)
+        if inner.refusal:
+            plans[inner] = Plan(inner.inputs, inner.outputs, [], [], [])
+            warnings.warn(f"The {name or 'main network'} is left out. {inner.refusal}", ArmnnWarning, stacklevel=3)
+            continue
         try:
             at = shapes if inner is network else tuple(tuple(map(abs, tensor.shape)) for tensor in given)
             plans[inner], names[inner] = planner.plan(inner, at), name

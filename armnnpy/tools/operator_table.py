@@ -9,7 +9,7 @@ from armnnpy.backends.support import probe_layer
 from armnnpy.errors import BackendUnavailableError, LayerValidationError
 from armnnpy.network import Layer
 from armnnpy.parsers.tflite.operator import ENTRIES, Entry
-from armnnpy.tensor import Quantization, TensorInfo
+from armnnpy.tensor import Quantization, TensorInfo, type_name
 
 _TYPES = {
     "float32": "f32",
@@ -22,6 +22,7 @@ _TYPES = {
     "bool": "bool",
     "complex64": "c64",
 }
+_STRING = "string"
 
 _PAGE = """\
 # Operators
@@ -33,6 +34,7 @@ armnnpy reads {builtins} of TFLite's builtin operators, and {custom} custom ones
 
 A cell lists the element types in which the backend takes a typical layer of the operator.
 `all` is {types}. The 8- and 16-bit types may be quantized.
+`str` is strings, which `all` leaves out.
 A backend can still decline a particular shape or option: `armnnpy inspect MODEL` says what runs where, and why.
 
 - Only `CpuRef` takes a layer whose shape depends on data.
@@ -92,9 +94,9 @@ def _installed_backends() -> Iterator[Backend]:
 
 def _typical_layers(entry: Entry) -> Iterator[tuple[str, Layer]]:
     """The entry's example in each type that makes a valid layer."""
-    stated = [info.dtype.name for info in entry.example_inputs if isinstance(info, TensorInfo)]
+    stated = [type_name(info.dtype) for info in entry.example_inputs if isinstance(info, TensorInfo)]
     is_generic = any(isinstance(shape, tuple) for shape in entry.example_inputs)
-    for dtype in _TYPES if is_generic else stated[-1:] or ["float32"]:
+    for dtype in [*_TYPES, _STRING] if is_generic else stated[-1:] or ["float32"]:
         quantization = Quantization(0.25) if dtype in ("uint8", "int8", "int16") else None
         inputs = [TensorInfo(x, dtype, quantization) if isinstance(x, tuple) else x for x in entry.example_inputs]
         if dtype == "int16" and entry.example.weight_inputs[:1] == (1,) and inputs[1] is not None:
@@ -113,6 +115,9 @@ def _runs(backend: Backend, layer: Layer) -> bool:
 
 
 def _cell(types: list[str]) -> str:
+    if _STRING in types:
+        numbers = [name for name in types if name != _STRING]
+        return f"{_cell(numbers)}, str" if numbers else "str"
     lacking = [short for name, short in _TYPES.items() if name not in types]
     if len(lacking) <= 2:
         return f"all but {' '.join(lacking)}" if lacking else "all"

@@ -12,6 +12,8 @@ def plain(value: Any) -> Any:
     """The value as dicts, lists, strings, numbers and None. JSON has no NaN or infinity, so those become strings."""
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if dataclasses.is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):

@@ -74,12 +74,14 @@ def read_one(model: Model, position: int, path: PathLike, options: InputOptions)
 
 
 def random_inputs(bindings: Sequence[Binding], seed: int = 0) -> list[Array]:
-    """Seeded noise. Plain wide integers are 0 or 1, since they may be indices or counts."""
+    """Seeded noise. Plain wide integers are 0 or 1, since they may be indices or counts. Strings are digits."""
     rng, arrays = np.random.default_rng(seed), []
     for binding in bindings:
         dtype = binding.dtype
-        if dtype.kind in "fc":
-            values: Array = rng.uniform(-1, 1, binding.shape)
+        if binding.info.is_string:
+            values: Array = rng.integers(0, 100, binding.shape).astype(np.bytes_)
+        elif dtype.kind in "fc":
+            values = rng.uniform(-1, 1, binding.shape)
         elif dtype.kind in "iu" and dtype.itemsize <= 2:
             values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, binding.shape, endpoint=True)
         else:

@@ -78,7 +78,7 @@ def test_operator_codes_above_127(check, rng, name, narrow_field):
         ("edgetpu-custom-op", "before edgetpu_compiler"),
         ("ethos-u", "before Vela"),
         ("NobodyRegisteredThis", "register_operator"),
-        ("HASHTABLE_LOOKUP", "armnnpy operators"),
+        ("CONCAT_EMBEDDINGS", "armnnpy operators"),
     ],
 )
 def test_what_cannot_run_says_how_to_export_again(rng, name, remedy):

@@ -18,6 +18,12 @@ def table(kind, **fields):
     return result
 
 
+def packed_strings(data):
+    """The buffer of an array of bytes objects: their number, where each starts, where they end, and their bytes."""
+    offsets = np.cumsum([4 * (data.size + 2), *map(len, data.flat)])
+    return np.array([data.size, *offsets], "<i4").tobytes() + b"".join(data.flat)
+
+
 class GraphWriter:
     """One subgraph. Tensors are their indices."""
 
@@ -33,7 +39,7 @@ class GraphWriter:
             scale = self.rng.uniform(2, 12) / 256**dtype.itemsize
             zero = 0 if dtype == "int16" else np.iinfo(dtype).min + int(self.rng.integers(64, 192))
         name = name or f"t{self.index}_{len(self.table.tensors)}"
-        kind = getattr(fb.TensorType, dtype.name.upper())
+        kind = fb.TensorType.STRING if dtype.kind == "O" else getattr(fb.TensorType, dtype.name.upper())
         tensor = table("Tensor", **{"shape": [int(n) for n in shape], "type": kind, "name": name, **fields})
         if scale is not None and np.any(scale):
             scales = np.atleast_1d(scale).astype("float32")
@@ -50,7 +56,8 @@ class GraphWriter:
 
     def constant(self, data, dtype=None, scale=0, **kwargs):
         data = np.asarray(data, dtype)
-        self.model.buffers.append(table("Buffer", data=np.frombuffer(data.tobytes(), "uint8")))
+        content = packed_strings(data) if data.dtype.kind == "O" else data.tobytes()
+        self.model.buffers.append(table("Buffer", data=np.frombuffer(content, "uint8")))
         return self.tensor(data.shape, data.dtype, scale, buffer=len(self.model.buffers) - 1, **kwargs)
 
     def like(self, tensor, shape=None):

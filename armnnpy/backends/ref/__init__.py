@@ -13,6 +13,7 @@ import armnnpy.backends.ref.detection
 import armnnpy.backends.ref.elementwise
 import armnnpy.backends.ref.gathering
 import armnnpy.backends.ref.generating
+import armnnpy.backends.ref.hashing
 import armnnpy.backends.ref.lstm
 import armnnpy.backends.ref.movement
 import armnnpy.backends.ref.narrow_formats
@@ -22,7 +23,9 @@ import armnnpy.backends.ref.rearranging
 import armnnpy.backends.ref.recurrent
 import armnnpy.backends.ref.reduction
 import armnnpy.backends.ref.resize
+import armnnpy.backends.ref.sampling
 import armnnpy.backends.ref.scattering
 import armnnpy.backends.ref.searching
+import armnnpy.backends.ref.spectral
 import armnnpy.backends.ref.windowing
 from armnnpy.backends.ref.backend import RefBackend

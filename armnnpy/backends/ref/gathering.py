@@ -27,7 +27,7 @@ class RefGatherWorkload(RefWorkload[GatherDescriptor]):
 class RefGatherNdWorkload(RefWorkload[GatherNdDescriptor]):
     def compute(self, x: Array, indices: Array) -> Array:
         positions = [require_within(indices[..., axis], x.shape[axis]) for axis in range(indices.shape[-1])]
-        return np.broadcast_to(x[tuple(positions)], self.output.shape)
+        return np.broadcast_to(np.asarray(x[tuple(positions)], x.dtype), self.output.shape)
 
 
 class RefEmbeddingLookupWorkload(RefWorkload[EmbeddingLookupDescriptor]):

@@ -97,5 +97,6 @@ class RefWorkload(Workload, Generic[D]):
 
 
 def _conform(result: Any, info: TensorInfo) -> Array:
-    array = np.asarray(result).astype(info.dtype, copy=False)
+    # numpy's own type for a lone string would drop its trailing zero bytes.
+    array = np.asarray(result, info.dtype if info.is_string else None).astype(info.dtype, copy=False)
     return array.reshape(info.shape) if info.is_static else array

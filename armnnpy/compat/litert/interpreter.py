@@ -19,7 +19,8 @@ from armnnpy.parsers.source import open_source
 from armnnpy.parsers.tflite.catalog import Catalog, StoredTensor
 from armnnpy.parsers.tflite.parser import read_model
 from armnnpy.runtime import Model
-from armnnpy.tensor import Array, Shape
+from armnnpy.strings import as_strings
+from armnnpy.tensor import STRING, Array, Shape, type_name
 
 Details = dict[str, Any]
 
@@ -101,11 +102,12 @@ class Interpreter:
             if tensor.info.is_static:
                 self._shapes[0, index] = tensor.shape
         self._values = session.recurrent_state(self._main.tensors) | {
-            index: np.zeros(self._shape(0, index), self._main.tensors[index].dtype)
+            index: _blank(self._shape(0, index), self._main.tensors[index])
             for index in (*self._main.inputs, *self._results)
         }
         self._allocated = True
         self.reset_all_variables()
+        session.restart_generators()
 
     def resize_tensor_input(self, input_index: int, tensor_size: Sequence[int], strict: bool = False) -> None:
         """With `strict`, only the sizes that the file leaves open may change. Call `allocate_tensors` afterwards."""
@@ -128,7 +130,7 @@ class Interpreter:
 
     def set_tensor(self, tensor_index: int, value: Any) -> None:
         """Copies the value, which must have the tensor's very type and shape."""
-        target, array = self._values.get(tensor_index), np.asarray(value)
+        target, array = self._values.get(tensor_index), _as_array(value)
         if target is None or array.dtype != target.dtype or array.shape != target.shape:
             self._refuse_setting(tensor_index, array)
         target[...] = array
@@ -154,7 +156,7 @@ class Interpreter:
     def reset_all_variables(self) -> None:
         """Resets the state of recurrent layers. As in LiteRT, a model's resource variables keep their values."""
         if self._session and any(tensor.is_variable for graph in self._catalog.subgraphs for tensor in graph.tensors):
-            self._session.model.reset()
+            self._session.reset_variables()
 
     def get_input_details(self) -> list[Details]:
         return [self._get_tensor_details(index, 0) for index in self._main.inputs]
@@ -246,6 +248,10 @@ class Interpreter:
         self._session = Session(self._network, shapes, self._backends, self._options, self._delegate)
         return self._session
 
+    def _require_runnable(self, signature_key: str) -> None:
+        if isinstance(self._network, Network) and (refusal := self._network.signatures[signature_key].network.refusal):
+            raise RuntimeError(refusal)
+
     def _refuse_setting(self, tensor_index: int, array: Array) -> NoReturn:
         _check_type(array, self._stored(0, tensor_index), tensor_index)
         if array.shape != self._shape(0, tensor_index):
@@ -308,7 +314,8 @@ class SignatureRunner:
     def __call__(self, /, **named: Any) -> dict[str, Array]:
         if named.keys() != self._inputs.keys():
             raise ValueError(f"The signature takes the inputs {list(self._inputs)}, not {list(named)}.")
-        arrays = {name: np.asarray(value) for name, value in named.items()}
+        self._interpreter._require_runnable(self._key)
+        arrays = {name: _as_array(value) for name, value in named.items()}
         for name, index in self._inputs.items():
             _check_type(arrays[name], self._interpreter._stored(self._subgraph, index), index)
         return self._call_other(arrays) if self._subgraph else self._call_main(arrays)
@@ -350,12 +357,27 @@ def _backends(delegates: Sequence[Delegate], resolver: OpResolverType) -> list[s
 
 
 def _scalar_type(stored: StoredTensor) -> type:
-    return np.object_ if stored.dtype is None else stored.dtype.type
+    if stored.dtype is None:
+        return np.object_
+    return np.bytes_ if stored.dtype == STRING else stored.dtype.type
+
+
+def _blank(shape: Shape, stored: StoredTensor) -> Array:
+    return np.full(shape, b"", STRING) if stored.dtype == STRING else np.zeros(shape, stored.dtype)
+
+
+def _as_array(value: Any) -> Array:
+    array = np.asarray(value)
+    if array.dtype.kind not in "OSU":
+        return array
+    with raising(ValueError):
+        return as_strings(value, "A value that is not numbers")
 
 
 def _check_type(array: Array, stored: StoredTensor, index: int) -> None:
-    if array.dtype != _scalar_type(stored):
+    if stored.dtype is None or array.dtype != stored.dtype:
+        wanted = "resource" if stored.dtype is None else type_name(stored.dtype)
         raise ValueError(
-            f"Cannot set tensor: Got value of type {array.dtype.name.upper()} but expected type "
-            f"{str(stored.dtype).upper()} for input {index}, name: {stored.name}"
+            f"Cannot set tensor: Got value of type {type_name(array.dtype).upper()} but expected type "
+            f"{wanted.upper()} for input {index}, name: {stored.name}"
         )

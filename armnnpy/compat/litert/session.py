@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from armnnpy.compat.litert.delegate import Delegate
+from armnnpy.descriptor import LateDescriptor
 from armnnpy.errors import ArmnnWarning
 from armnnpy.layers import ReadVariableDescriptor
+from armnnpy.layers.sampling import SamplingDescriptor
 from armnnpy.network import Network, Tensor
 from armnnpy.optimizer import optimize_at
 from armnnpy.optimizer.specialize import specialize
@@ -40,10 +42,14 @@ class Session:
         return all(binding.takes_shape(shape) for binding, shape in zip(self.model.inputs, shapes))
 
     def outputs_at(self, shapes: tuple[Shape, ...]) -> list[Tensor]:
+        if self._optimized.network.refusal:  # allocating succeeds, for the sake of the other signatures
+            return self._optimized.network.outputs
         return self._optimized.planner.plan(self._optimized.network, shapes).outputs
 
     def inner_shapes(self, shapes: tuple[Shape, ...]) -> dict[int, Shape]:
         """Of the computed tensors, by index. A plan lacks those that were fused away."""
+        if self._optimized.network.refusal:
+            return {}
         network = specialize(self._optimized.network, shapes, self._optimized.planner.options.limits)
         tensors = (tensor for layer in network.layers for tensor in layer.outputs)
         return {tensor.index: tensor.shape for tensor in tensors if tensor.index is not None and tensor.info.is_static}
@@ -56,6 +62,31 @@ class Session:
                 index = layer.outputs[0].index
                 if index is not None and stored[index].is_variable:
                     found[index] = state[layer.descriptor.variable]
+        return found
+
+    def restart_generators(self) -> None:
+        """LiteRT seeds the main network's random operators again whenever it allocates its tensors."""
+        for position in self._generator_positions([self._optimized.network]):
+            position[...] = 0
+
+    def reset_variables(self) -> None:
+        """Resets the model, but lets its random operators go on, as LiteRT does."""
+        network = self._optimized.network
+        positions = self._generator_positions([network, *(each.network for each in network.signatures.values())])
+        reached = [position.copy() for position in positions]
+        self.model.reset()
+        for position, value in zip(positions, reached):
+            position[...] = value
+
+    def _generator_positions(self, networks: Sequence[Network]) -> list[Array]:
+        """The memory in which each random operator of these networks, or of those they call, counts its draws."""
+        state, found, pending = self.model._open().stream.state, [], list(networks)
+        for network in pending:
+            for layer in network.layers:
+                used = layer.descriptor.template if isinstance(layer.descriptor, LateDescriptor) else layer.descriptor
+                pending += [inner for inner in used.subnetworks if inner not in pending]
+                if isinstance(used, SamplingDescriptor):
+                    found.append(state[used.generator.position])
         return found
 
     def _log_placement(self) -> None:

@@ -10,7 +10,7 @@ from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer
 from armnnpy.descriptor import Descriptor
 from armnnpy.network import Layer
-from armnnpy.tensor import Array
+from armnnpy.tensor import Array, type_name
 
 Lowering = Callable[..., Iterable[Kernel]]
 L = TypeVar("L", bound=Lowering)
@@ -55,7 +55,7 @@ def lower(layer: Layer, reference: Reference) -> LoweredLayer:
     if lowering is None:
         raise DeclinedError(f"{layer.type} has no accelerated kernel")
     for tensor in (*layer.operands, *layer.outputs):
-        need(tensor.dtype.name in ELEMENT_TYPES, f"it has no {tensor.dtype} kernels")
+        need(tensor.dtype.name in ELEMENT_TYPES, f"it has no {type_name(tensor.dtype)} kernels")
         need(tensor.info.size > 0, "it has an empty tensor")
         need(tensor.info.size <= MAX_ELEMENTS, f"a tensor has over {MAX_ELEMENTS:,} elements")
     inner = layer.descriptor.intermediates(layer.input_infos)

@@ -23,7 +23,7 @@ class StoredTensor:
     shape_signature: Shape
     """The shape, with -1 where the exporter left a size open."""
     dtype: np.dtype[Any] | None
-    """None for strings, resources and other things that are not numbers."""
+    """None for resources, and other things that are neither numbers nor strings."""
     scales: list[float]
     zero_points: list[int]
     axis: int

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from tflite import ActivationFunctionType, BuiltinOptions, BuiltinOptions2
 
 from armnnpy.descriptor import Descriptor, LateDescriptor
@@ -82,11 +83,19 @@ class Operator:
             inputs = [position for position in range(len(self.inputs)) if position not in fields.values()]
         tensors = [self.optional(position) for position in inputs]
         sources = {name: self.input(position) for name, position in fields.items()}
+        if any(tensor.info.is_string for tensor in sources.values()):
+            raise ParseError(f"it needs numbers for {' and '.join(sources)}, not strings")
         known: dict[str, Any] = {name: tensor.data for name, tensor in sources.items() if tensor.is_constant}
         late = {name: tensor for name, tensor in sources.items() if not tensor.is_constant}
         descriptor = dataclasses.replace(descriptor, **known) if known else descriptor
         descriptor = LateDescriptor(descriptor, tuple(late)) if late else descriptor
         self.add_layer(descriptor, [*tensors, *late.values()], self.outputs)
+
+    def emit_handle(self, key: tuple[str, ...]) -> None:
+        """Makes the output refer to a variable or a table. What flows through loops and branches is a dummy."""
+        handle = self.outputs[0]
+        handle.info, handle.data = TensorInfo((), "int32"), np.zeros((), np.int32)
+        self.subgraph.handles[handle] = key
 
     def add_layer(self, descriptor: Descriptor, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> None:
         self.subgraph.model.count_items(sum(len(each) for each in vars(descriptor).values() if isinstance(each, tuple)))

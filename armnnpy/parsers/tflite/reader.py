@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import tflite
 
-from armnnpy.errors import InvalidArgumentError, LayerValidationError, ParseError, out_of_memory
+from armnnpy.errors import InvalidArgumentError, LayerValidationError, ParseError, UnsupportedError, out_of_memory
 from armnnpy.layers import AssignVariableDescriptor, ReadVariableDescriptor
 from armnnpy.layers.narrow_formats import NarrowDescriptor, NarrowFormat
 from armnnpy.network import Layer, Network, Signature, Tensor, Variable
@@ -19,7 +19,7 @@ from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.blockwise import blocks_of, dequantize_blocks
 from armnnpy.parsers.tflite.narrow_types import NARROW_FORMATS, with_narrowing
 from armnnpy.parsers.tflite.tensors import read_tensor, tables, text, vector
-from armnnpy.parsers.tflite.unsupported import unsupported_operators
+from armnnpy.parsers.tflite.unsupported import stand_in, unsupported_operators
 from armnnpy.parsers.tflite.variables import Variables
 from armnnpy.tensor import UNKNOWN, Array, TensorInfo
 
@@ -77,6 +77,7 @@ class ModelReader:
             self.count_items(len(self.codes[-1].name))
         self.variables, self.initializers = Variables(), list[Network]()
         self._subgraphs: dict[tuple[int, Handles], SubgraphReader] = {}
+        self._entry_points: dict[int, Network] = {}
         self._reading: list[int] = []
         self._unpacked_bytes = self._layers = 0
 
@@ -84,11 +85,13 @@ class ModelReader:
         if self.table.Version() != _SCHEMA_VERSION:
             raise ParseError(f"its schema version is {self.table.Version()}, and armnnpy reads {_SCHEMA_VERSION}")
         self._check_operators()
-        network = self.subgraph(0).network
+        network = self._entry_point(0)
         for table in tables(self.table, "SignatureDefs"):
             key, signature = text(table.SignatureKey()), self._signature(table)
             self.count_items(len(key))
             network.signatures[key] = signature
+        if all(entry.refusal for entry in self._entry_points.values()):
+            raise self.lacking(tables(self.table, "Subgraphs")) or UnsupportedError(network.refusal)
         network.initializers = self.initializers
         self.variables.settle(subgraph.network for subgraph in self._subgraphs.values())
         return network
@@ -102,10 +105,19 @@ class ModelReader:
         if (index, handles) not in self._subgraphs:
             self._reading.append(index)
             self.limits.check("nesting", len(self._reading), "model")
-            self._subgraphs[index, handles] = SubgraphReader(self, index)
-            self._subgraphs[index, handles].read(dict(handles))
+            subgraph = SubgraphReader(self, index)
+            subgraph.read(dict(handles))
+            self._subgraphs[index, handles] = subgraph
             self._reading.pop()
         return self._subgraphs[index, handles]
+
+    def lacking(self, graphs: Sequence[Any]) -> UnsupportedError | None:
+        """The error that names every operator of these subgraph tables that armnnpy lacks, if there are any."""
+        self.count_items(sum(graph.OperatorsLength() for graph in graphs))
+        used = {self.codes[each.OpcodeIndex()] for graph in graphs for each in tables(graph, "Operators")}
+        unknown = [code for code in used if code.read is None]
+        builtin, custom = ({code.name for code in unknown if code.is_custom == kind} for kind in (False, True))
+        return unsupported_operators(self.file.name, builtin, custom) if unknown else None
 
     def count_layers(self, count: int) -> None:
         self._layers += count
@@ -131,12 +143,20 @@ class ModelReader:
             used.update(graph.Operators(i).OpcodeIndex() for i in range(graph.OperatorsLength()))
         if used and max(used) >= len(self.codes):
             raise ParseError(f"an operator has code {max(used)} of {len(self.codes)}")
-        if unknown := [self.codes[index] for index in used if self.codes[index].read is None]:
-            builtin, custom = ({code.name for code in unknown if code.is_custom == kind} for kind in (False, True))
-            raise unsupported_operators(self.file.name, builtin, custom)
+
+    def _entry_point(self, index: int) -> Network:
+        """The network of a subgraph that callers run. If it cannot run, a stand-in, so that the others still do."""
+        if index not in self._entry_points:
+            try:
+                self._entry_points[index] = self.subgraph(index).network
+            except UnsupportedError as error:
+                graphs = [self.table.Subgraphs(each) for each in self._reading]
+                self._entry_points[index] = stand_in(self, graphs[0], self.lacking(graphs) or error)
+                self._reading.clear()
+        return self._entry_points[index]
 
     def _signature(self, table: Any) -> Signature:
-        network = self.subgraph(table.SubgraphIndex()).network
+        network = self._entry_point(table.SubgraphIndex())
 
         def positions(role: str, tensors: list[Tensor]) -> dict[str, int]:
             by_index = {tensor.index: position for position, tensor in enumerate(tensors)}
@@ -175,7 +195,8 @@ class SubgraphReader:
         for position in range(self.table.OperatorsLength()):
             table, before = self.table.Operators(position), len(self.network.layers)
             name, _, read = self.model.codes[table.OpcodeIndex()]
-            assert read is not None
+            if read is None:
+                raise UnsupportedError(f"armnnpy lacks the operator {name!r}.")
             try:
                 read(self, table, position)
             except (ParseError, InvalidArgumentError, LayerValidationError) as error:

@@ -11,7 +11,9 @@ from armnnpy.network import Tensor
 from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.packing import densify, unpack_bits
-from armnnpy.tensor import Array, Quantization, TensorInfo
+from armnnpy.parsers.tflite.strings import unpack_strings
+from armnnpy.strings import BYTES_PER_STRING
+from armnnpy.tensor import STRING, Array, Quantization, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
 DTYPES = {
@@ -20,7 +22,7 @@ DTYPES = {
         *("float16", "float32", "float64", "complex64", "complex128", "bool"),
         *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     )
-}
+} | {TensorType.STRING: STRING}
 
 _EXTERNAL_BUFFER_FIELD = 24  # newer than the schema package
 INT2, UINT4 = 19, 20  # as are these
@@ -64,7 +66,7 @@ def text(raw: bytes | None) -> str:
 
 
 def element_type(kind: int) -> np.dtype[Any] | None:
-    """The type that a tensor's values are read as, if they are numbers."""
+    """The type that a tensor's values are read as, if they are numbers or strings."""
     return _PACKED[kind][0] if kind in _PACKED else DTYPES.get(kind)
 
 
@@ -91,6 +93,10 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
     if raw is None and sparsity is None:
         return Tensor(info, name, None, index)
     raw = np.zeros(0, np.uint8) if raw is None else raw
+    if info.is_string:
+        model.count_items(raw.size)
+        model.spend(raw.size + BYTES_PER_STRING * info.size)
+        return Tensor(info, name, unpack_strings(raw, info, name), index)
     stored_bits = bits or 8 * dtype.itemsize
     if not info.is_static or (sparsity is None and 8 * raw.size < info.size * stored_bits):
         raise ParseError(f"tensor {name!r} is {info}, but its buffer has {raw.size} bytes")

@@ -1,8 +1,12 @@
-"""Saying why a model's operators cannot run, and how to export it again."""
+"""Saying why a model or one of its signatures cannot run, and how to export it again."""
 
 from collections.abc import Collection
+from typing import Any
 
-from armnnpy.errors import UnsupportedError
+from armnnpy.errors import ParseError, UnsupportedError
+from armnnpy.network import Network, Tensor
+from armnnpy.parsers.tflite.tensors import OpenModel, read_tensor, text, vector
+from armnnpy.tensor import TensorInfo
 
 _COMPILED = {
     "edgetpu-custom-op": "It was compiled for the Edge TPU. Use the .tflite file from before edgetpu_compiler ran.",
@@ -24,3 +28,25 @@ def unsupported_operators(file: str, builtin: Collection[str], custom: Collectio
     if builtin:
         remedies.append("Export it without them; `armnnpy operators` lists the supported ones.")
     return UnsupportedError(f"{file} uses operators that armnnpy does not have: {names}. {' '.join(remedies)}")
+
+
+def stand_in(model: OpenModel, graph: Any, reason: UnsupportedError) -> Network:
+    """A network with the inputs and outputs of a subgraph that cannot run. Planning it raises the reason."""
+    network = Network(text(graph.Name()))
+    network.refusal = str(reason)
+    network.inputs = [_declared(model, graph, index) for index in vector(graph, "Inputs")]
+    network.outputs = [_declared(model, graph, index) for index in vector(graph, "Outputs")]
+    for tensor in network.inputs:
+        tensor.info = TensorInfo(map(abs, tensor.shape), tensor.dtype, tensor.info.quantization)
+        network.dynamic_axes[tensor] = tuple(range(tensor.info.rank))  # so that no size hides the reason
+    return network
+
+
+def _declared(model: OpenModel, graph: Any, index: int) -> Tensor:
+    if not 0 <= index < graph.TensorsLength():
+        raise ParseError(f"tensor {index} is used, but there are {graph.TensorsLength()}")
+    table = graph.Tensors(index)
+    try:
+        return read_tensor(model, table, index)
+    except UnsupportedError:  # such as a TensorFlow list, which is shown like a variable's handle
+        return Tensor(TensorInfo((), "int32"), text(table.Name()), None, index)

@@ -12,6 +12,7 @@ import numpy as np
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError, unknown_name
 from armnnpy.metadata import TensorMetadata
 from armnnpy.runtime.bindings import Binding
+from armnnpy.strings import as_strings
 from armnnpy.tensor import Array
 from armnnpy.tools.files import fitting, tensors
 from armnnpy.tools.files.images import Photo, Resize, image_tensor, open_image
@@ -52,6 +53,8 @@ def read_file(
     data, suffix = read_bytes(path), Path(path).suffix.lower()
     if tensors.is_npy(data) or tensors.is_npz(data):
         array = _pick(tensors.parse_numpy(data, path), path, [binding.name, *names])
+    elif binding.info.is_string:
+        array = as_strings(data.removeprefix(codecs.BOM_UTF8).splitlines(), str(path))
     elif suffix in _RAW_SUFFIXES:
         return _parse_raw(data, path, binding, options), None
     elif suffix in _TEXT_SUFFIXES:
@@ -83,6 +86,10 @@ def _parse_raw(data: bytes, path: PathLike, binding: Binding, options: InputOpti
 
 def _fit(array: Array, path: PathLike, binding: Binding, options: InputOptions) -> Array:
     array = fitting.fit_shape(array, path, binding)
+    if binding.info.is_string:
+        return as_strings(array, f"{path}, for input {binding.name!r},")
+    if array.dtype.kind in "SU":
+        raise InvalidArgumentError(f"{path} holds strings, but {fitting.describe(binding)}. Save arrays of numbers.")
     if array.dtype == "uint8" and binding.dtype.kind == "f" and array.max(initial=0) > 1:
         message = f"{path} holds uint8 values, which enter unscaled. If they are pixels, give the picture instead."
         warnings.warn(message, ArmnnWarning, stacklevel=3)

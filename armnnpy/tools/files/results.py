@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from armnnpy.tensor import Array
+from armnnpy.tensor import STRING, Array
 from armnnpy.utils.files import PathLike, replacing
 
 
@@ -19,7 +19,8 @@ def write_npz(path: PathLike, arrays: Iterable[tuple[str, Array]]) -> None:
             parts = [part for part in re.split(r"[/\\]", name) if part.strip(".")]
             key = "".join(c if c.isprintable() else "_" for c in "/".join(parts)[:1000]) or "output"
             with archive.open(f"{unique(key, taken)}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                stored = array.astype(np.bytes_) if array.dtype == STRING else array  # objects would need a pickle
+                np.lib.format.write_array(member, stored, allow_pickle=False)
 
 
 def unique(name: str, taken: set[str]) -> str:

@@ -33,8 +33,8 @@ def parse_numpy(data: bytes, name: object) -> dict[str, Array]:
         arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except _NUMPY_DAMAGE as error:
         raise InvalidArgumentError(f"numpy cannot read {name}: {error}. Save it again, as plain numbers.") from None
-    if not all(isinstance(array, np.ndarray) and array.dtype.kind in "biufc" for array in arrays.values()):
-        raise InvalidArgumentError(f"{name} holds something other than arrays of numbers. Save it with numpy.save.")
+    if not all(isinstance(array, np.ndarray) and array.dtype.kind in "biufcSU" for array in arrays.values()):
+        raise InvalidArgumentError(f"{name} has something other than numbers or strings. Save it with numpy.save.")
     return arrays
 
 

@@ -32,10 +32,8 @@ _CASE_OPTIONS = 23  # newer than the schema package
 
 @operator("VAR_HANDLE", ReadVariableDescriptor(_VARIABLE))
 def _handle(op: Operator) -> None:
-    options, handle = op.options(tflite.VarHandleOptions), op.outputs[0]
-    # The parser knows which variable it is. What flows through loops and branches in its place is a dummy.
-    handle.info, handle.data = TensorInfo((), "int32"), np.zeros((), np.int32)
-    op.subgraph.handles[handle] = text(options.Container()), text(options.SharedName())
+    options = op.options(tflite.VarHandleOptions)
+    op.emit_handle((text(options.Container()), text(options.SharedName())))
 
 
 @operator("READ_VARIABLE", ReadVariableDescriptor(_VARIABLE))
