@@ -121,4 +121,4 @@ def _cell(types: list[str]) -> str:
     lacking = [short for name, short in _TYPES.items() if name not in types]
     if len(lacking) <= 2:
         return f"all but {' '.join(lacking)}" if lacking else "all"
-    return " ".join(_TYPES[name] for name in types) or "-"
+    return " ".join(_TYPES.get(name, name) for name in types) or "-"

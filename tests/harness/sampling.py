@@ -39,6 +39,8 @@ def is_revealing(runs):
 
 def _is_varied(values):
     """Whether they differ, and enough of them are not saturated."""
+    if values.dtype.kind == "O":  # strings
+        return len(set(values.flat)) > 1
     if values.dtype.kind == "b":
         return values.any() and not values.all()
     if values.dtype.kind in "iu":
