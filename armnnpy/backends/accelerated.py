@@ -41,6 +41,10 @@ class WorkloadTable(NamedTuple):
     by_layer: Mapping[str, type[KernelWorkload]]
     by_family: Mapping[type[Kernel], type[KernelWorkload]]
 
+    def of_family(self, family: type[Kernel]) -> type[KernelWorkload]:
+        """The family's class. A family without one gets that of maps, whose `validate` then gives the reason."""
+        return self.by_family[family] if family in self.by_family else self.by_family[Map]
+
 
 class KernelBackend(Backend):
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
@@ -76,7 +80,7 @@ class KernelBackend(Backend):
         if layer.type in self.workloads.by_layer:
             return self.workloads.by_layer[layer.type]
         try:
-            return self.workloads.by_family[self.lowered(layer).family]
+            return self.workloads.of_family(self.lowered(layer).family)
         except DeclinedError:
             return self.workloads.by_family[Map]  # any class will give the lowering's reason
 

@@ -6,7 +6,8 @@ import pytest
 from armnnpy import Options
 from armnnpy.backends import registry
 from armnnpy.backends.hexagon.codegen.frame import arguments
-from armnnpy.backends.hexagon.passes.prepare import prepare
+from armnnpy.backends.hexagon.runtime.monitor import call_words
+from armnnpy.backends.hexagon.workloads.map import HexagonMapWorkload
 from armnnpy.compiler.ir.arithmetic import rescale, rescale_exactly
 from armnnpy.compiler.ir.expr import Op, Type, load, select
 from armnnpy.compiler.ir.kernels import Map
@@ -28,12 +29,12 @@ def evaluate(request):
     def evaluate(epilogue, shape):
         """The output is a slice with poison on both sides of each row."""
         whole = View.temporary((shape[0], shape[1] + 7), "int32")
-        (kernel,) = prepare(Map(whole.slice(1, 3, shape[1]), epilogue), request.param)
+        (kernel,) = HexagonMapWorkload.prepare(Map(whole.slice(1, 3, shape[1]), epilogue), request.param)
         views, memory = arguments(kernel), np.full((shape[0] + 9, shape[1] + 7), POISON, np.int32)
         regions = [device.upload(memory), *(device.constant(view.tensor) for view in views[1:])]
         addresses = [region.address + view.offset * view.dtype.itemsize for region, view in zip(regions, views)]
-        code = device.code(backend.code(kernel))
-        call = device.upload(np.array([code.address, 0, 0, 0, *addresses], np.uint32))
+        code = device.code(backend.library.build(kernel, HexagonMapWorkload.pick_variant(kernel, request.param)))
+        call = device.upload(np.array(call_words(code.address, addresses), np.uint32))
         calls = device.upload(np.array([call.address, 0], np.uint32))
         device.run(calls.address, 60)
         result = device.read(regions[0].address, memory)[: shape[0], 3:-4].copy()

@@ -200,6 +200,12 @@ input()
     assert ended
 
 
+@hexagon
+def test_it_runs_where_python_lacks_memfd_create(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert_runs(load())
+
+
 def test_without_the_emulator_the_message_names_the_package(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(armnnpy.BackendUnavailableError, match="qemu-user"):

@@ -1,6 +1,6 @@
 """Hexagon v66 HVX code, generated with LLVM and emulated by QEMU. None of it has run on hardware.
 
-`prepare` rewrites the shared kernel families as three, `generator` writes each as IR, and `device` runs the code.
+Start at `workloads`: each class rewrites its kernels with `passes`, emits them with `codegen`, and runs in `runtime`.
 """
 
 from armnnpy.backends.hexagon.backend import HexagonBackend

@@ -12,6 +12,7 @@ from armnnpy.errors import InvalidArgumentError
 from armnnpy.layers import MeanDescriptor, ReshapeDescriptor, SliceDescriptor, TransposeDescriptor
 from armnnpy.network import Network, Tensor
 from armnnpy.tensor import Array, Quantization, Shape
+from armnnpy.utils.integers import ceil_div
 
 _TO_BLOCKS = (0, 1, 3, 5, 2, 4, 6)
 _FROM_BLOCKS = (0, 1, 4, 2, 5, 3, 6)
@@ -54,7 +55,7 @@ def _blocked_shape(shape: Sequence[int], dtype: np.dtype[Any]) -> Shape:
     if len(shape) != 4 or dtype.name not in ("uint8", "int8", "float16"):
         raise InvalidArgumentError(f"Blocks hold NCHW tensors of uint8, int8 or float16, not {dtype}{list(shape)}.")
     block = (32, 8, 8 // dtype.itemsize)
-    return (shape[0], *(-(-size // step) for size, step in zip(shape[1:], block)), *block)
+    return (shape[0], *(ceil_div(size, step) for size, step in zip(shape[1:], block)), *block)
 
 
 def _filled_shape(blocked: Shape) -> Shape:

@@ -22,8 +22,8 @@ def identity(fold: Fold, dtype: Any) -> int:
     return {Fold.SUM: 0, Fold.MAX: limits.min, Fold.MIN: limits.max}[fold]
 
 
-class Words:
-    """Folds any term, with a word for each lane. Subclasses are quicker for the terms that they `take`."""
+class WordFold:
+    """Folds any term, with a word for each lane. Each subclass is quicker for the terms it `takes`."""
 
     def __init__(self, frame: Frame, stage: Stage, count: int) -> None:
         self.function, self.stage, self.count = frame.function, stage, count
@@ -41,10 +41,10 @@ class Words:
     def start(self) -> Sequence[Value]:
         return [self.function.constant(hvx.VECTOR, identity(self.stage.fold, "int32"))] * hvx.vectors_for(self.count)
 
-    def add(self, block: Block, exactly: bool = False) -> None:
-        """`exactly` keeps the lanes beyond the block's end out."""
+    def add(self, block: Block, masked: bool = False) -> None:
+        """Folds in a block's terms. `masked` keeps out the lanes beyond the block's end."""
         for number, (total, term) in enumerate(zip(self.state, block.words(self.stage.term))):
-            if exactly:
+            if masked:
                 term = hvx.first_bytes(4 * block.count - number * hvx.WIDTH, term, self.start()[0])
             total.set(FOLDS[self.stage.fold](total.get(), term))
 
@@ -52,14 +52,14 @@ class Words:
         return [total.get() for total in self.state]
 
     def folded(self) -> Value:
-        """One vector whose lanes fold to the same as all of these."""
+        """The accumulators folded into one vector, whose lanes still have to be folded together."""
         total, *others = self.words()
         for other in others:
             total = FOLDS[self.stage.fold](total, other)
         return total
 
 
-class ByteExtremes(Words):
+class ByteExtremes(WordFold):
     @staticmethod
     def takes(stage: Stage, block: Block) -> bool:
         return stage.fold is not Fold.SUM and block.is_load(stage.term, 1)
@@ -67,17 +67,17 @@ class ByteExtremes(Words):
     def start(self) -> Sequence[Value]:
         return [hvx.splat_byte(self.function, identity(self.stage.fold, self._view.dtype))]
 
-    def add(self, block: Block, exactly: bool = False) -> None:
+    def add(self, block: Block, masked: bool = False) -> None:
         (total,), view = self.state, self._view
-        term = hvx.first_bytes(block.count if exactly else hvx.WIDTH, block.load(view)[0], self.start()[0])
+        term = hvx.first_bytes(block.count if masked else hvx.WIDTH, block.load(view)[0], self.start()[0])
         total.set(hvx.call(f"v{self.stage.fold}{'ub' if view.dtype.kind == 'u' else 'b'}", total.get(), term))
 
     def words(self) -> list[Value]:
         return hvx.widen(super().words(), self._view.dtype, self.count)
 
 
-class ByteSums(Words):
-    """`vrmpy` by ones adds four neighbours into one word, so it serves only where all lanes feed one output."""
+class ByteSums(WordFold):
+    """Sums bytes by `vrmpy` with ones. That adds four neighbours into a word, so all lanes must feed one output."""
 
     @staticmethod
     def takes(stage: Stage, block: Block) -> bool:
@@ -86,14 +86,14 @@ class ByteSums(Words):
     def start(self) -> Sequence[Value]:
         return [self.function.constant(hvx.VECTOR, 0)]
 
-    def add(self, block: Block, exactly: bool = False) -> None:
+    def add(self, block: Block, masked: bool = False) -> None:
         (total,), view = self.state, self._view
         ones = hvx.first_bytes(block.count, hvx.splat_byte(self.function, 1), self.start()[0])
         name = "vrmpyubv.acc" if view.dtype.kind == "u" else "vrmpybv.acc"
         total.set(hvx.call(name, total.get(), block.load(view)[0], ones))
 
 
-class Products(Words):
+class WeightedSums(WordFold):
     """Sums bytes, or bytes times 16-bit weights. Each pair of vectors holds the even and the odd lanes of 64."""
 
     @staticmethod
@@ -105,7 +105,7 @@ class Products(Words):
     def start(self) -> Sequence[Value]:
         return [hvx.zero_pair(self.function)] * hvx.vectors_for(self.count, 2)
 
-    def add(self, block: Block, exactly: bool = False) -> None:
+    def add(self, block: Block, masked: bool = False) -> None:
         source, *weights = (node.view for node in loads_in([self.stage.term]))
         factors = block.load(weights[0]) if weights else [self.function.constant(hvx.VECTOR, 0x0001_0001)] * 2
         for total, x, factor in zip(self.state, hvx.widen(block.load(source), source.dtype, self.count, 2), factors):
@@ -116,5 +116,7 @@ class Products(Words):
         return [half for pair in ordered for half in hvx.halves(pair)][: hvx.vectors_for(self.count)]
 
 
-def start_fold(frame: Frame, stage: Stage, block: Block, sums: type[Words]) -> Words:
-    return next(kind for kind in (sums, ByteExtremes, Words) if kind.takes(stage, block))(frame, stage, block.count)
+def start_fold(frame: Frame, stage: Stage, block: Block, sums: type[WordFold]) -> WordFold:
+    """The quickest accumulator for a stage. `sums` is the class to try first."""
+    kind = next(kind for kind in (sums, ByteExtremes, WordFold) if kind.takes(stage, block))
+    return kind(frame, stage, block.count)

@@ -13,7 +13,7 @@ from armnnpy.compiler.llvm.builder import Index
 
 
 def arguments(kernel: Kernel) -> list[View]:
-    """A kernel's one parameter points to the addresses of the first elements of these."""
+    """The views that a kernel is called with. Its one parameter points to the address of each one's first element."""
     return [kernel.output, *kernel.sources]
 
 
@@ -39,7 +39,7 @@ class Frame:
         return pointer + fixed
 
     def each(self, shape: Sequence[int], unroll: int = 1) -> Iterator[list[Index]]:
-        """Every index of the shape: as numbers if there are `unroll` at most, or else as one nest of loops."""
+        """Yields each index of the shape if there are `unroll` at most, or else one index inside nested loops."""
         if math.prod(shape) <= unroll:
             yield from map(list, itertools.product(*map(range, shape)))
             return

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from armnnpy.compiler.llvm import BOOL, I32, Function, IrType, Pointer, Value
+from armnnpy.utils.integers import ceil_div
 
 WIDTH = 128
 """Bytes in a vector, and so elements in a block of work."""
@@ -24,7 +25,7 @@ def halves(pair: Value) -> list[Value]:
 
 
 def zero_pair(function: Function) -> Value:
-    """Not by `vcombine`: LLVM 22 may abort on a pair that is written one half at a time."""
+    """A pair of zero vectors. It avoids `vcombine`: LLVM 22 may abort on a pair that is written one half at a time."""
     return call("vzb", function.constant(VECTOR, 0), result=PAIR)
 
 
@@ -33,7 +34,7 @@ def splat_byte(function: Function, byte: int) -> Value:
 
 
 def vectors_for(count: int, itemsize: int = 4) -> int:
-    return -(-count * itemsize // WIDTH)
+    return ceil_div(count * itemsize, WIDTH)
 
 
 def load(pointer: Pointer, vector: int = 0, aligned: bool = True) -> Value:
@@ -49,6 +50,7 @@ def store(pointer: Pointer, values: Sequence[Value], size: int | None = None, al
 
 
 def first_bytes(count: int, first: Value, rest: Value) -> Value:
+    """A vector with its first `count` bytes from `first`, and the others from `rest`."""
     if count >= WIDTH:
         return first
     return call("vmux", call("pred.scalar2", first.function.constant(I32, count), result=_PREDICATE), first, rest)
@@ -88,12 +90,12 @@ def whole_product(a: Value, b: Value) -> list[Value]:
 
 
 def byte_table(pointer: Pointer) -> list[Value]:
-    """256 bytes, in the order that `look_up` needs."""
+    """Loads a table of 256 bytes, in the order that `look_up` needs."""
     return [call("vshuffb", load(pointer, number)) for number in range(2)]
 
 
 def look_up(table: Sequence[Value], indices: Value) -> Value:
-    """Each instruction serves the indices in one run of 32."""
+    """The table's byte for each index. It takes eight instructions, each of which serves 32 entries."""
     found = call("vlutvvb", indices, table[0], 0)
     for run in range(1, 8):
         found = call("vlutvvb.oracc", found, indices, table[run // 4], run)

@@ -10,20 +10,20 @@ import numpy as np
 
 from armnnpy.backends.hexagon.codegen import hvx
 from armnnpy.backends.hexagon.codegen.frame import Frame
-from armnnpy.backends.hexagon.codegen.vector import finish
+from armnnpy.backends.hexagon.codegen.vector import store_epilogue
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import I32, Value, Variable
 from armnnpy.compiler.llvm.builder import Index
 from armnnpy.tensor import Array
-from armnnpy.utils.integers import align
+from armnnpy.utils.integers import align, ceil_div
 
 _TILE_ROWS = 4
-"""By 128 channels, that is 16 accumulators: half of the registers."""
+"""The rows of a tile. With 128 channels they take 16 accumulators, which is half of the registers."""
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Kernel):
+class VrmpyProduct(Kernel):
     """The accumulator is `bias + sum(patches * (weights - weight_zero))`, and the output is [*rows, channels].
 
     `patches` is [*rows, height, width, run]. Each run starts on a word, and is read to the end of its last word.
@@ -49,11 +49,11 @@ def pack_weights(weights: Array, zero: int) -> tuple[View, int]:
     return View.constant(np.concatenate(blocks)), zero - lowest
 
 
-def generate(frame: Frame, kernel: Product) -> None:
+def emit_product(frame: Frame, kernel: VrmpyProduct) -> None:
     *outer_rows, rows, channels = kernel.output.shape
     height = min(rows, _TILE_ROWS)
     last = (channels - 1) // hvx.WIDTH * hvx.WIDTH
-    for *outer, tile in frame.each([*outer_rows, -(-rows // height)]):
+    for *outer, tile in frame.each([*outer_rows, ceil_div(rows, height)]):
         # The last tile overlaps the one before it, rather than needing code of its own.
         first = [*outer, (tile * height).min(rows - height) if isinstance(tile, Value) else 0]
         totals, offsets = _multiply(frame, kernel, first, height, last, channels - last, with_zero=True)
@@ -64,12 +64,14 @@ def generate(frame: Frame, kernel: Product) -> None:
 
 
 def _multiply(
-    frame: Frame, kernel: Product, first: list[Index], height: int, start: Index, count: int, with_zero: bool
+    frame: Frame, kernel: VrmpyProduct, first: list[Index], height: int, start: Index, count: int, with_zero: bool
 ) -> tuple[list[list[Value]], list[Value]]:
     """For each row of a tile, its sums by the stored weights, and its sum by their zero point."""
     patches, function, parts = kernel.patches, frame.function, hvx.vectors_for(count)
     taps_down, taps_across, run = patches.shape[-3:]
-    words, row_stride, signed = align(run, 4) // 4, patches.strides[len(first) - 1], patches.dtype.kind == "i"
+    words = ceil_div(run, 4)
+    row_stride = patches.strides[len(first) - 1]
+    signed = patches.dtype.kind == "i"
     bias = [hvx.load(frame.at(kernel.bias, [start]), part) for part in range(parts)]
     totals = [[Variable(value) for value in (*bias, function.constant(hvx.VECTOR, 0))] for _ in range(height)]
     block = frame.at(kernel.weights) + start * (taps_down * taps_across * words)
@@ -88,17 +90,17 @@ def _multiply(
 
 def _finish_tile(
     frame: Frame,
-    kernel: Product,
+    kernel: VrmpyProduct,
     first: list[Index],
     start: Index,
     count: int,
     totals: list[list[Value]],
     offsets: list[Value],
 ) -> None:
-    """Goes through memory, so that the epilogue is compiled once and has the registers to itself."""
+    """Stores a tile's epilogue. The sums pass through memory, so that it is compiled once and has every register."""
     parts = hvx.vectors_for(count)
     tile = frame.function.stack(hvx.VECTOR, len(totals) * parts)
     hvx.store(tile, [total - offset for sums, offset in zip(totals, offsets) for total in sums])
     for (row,) in frame.each([len(totals)]):
         sums = [hvx.load(tile + row * (parts * hvx.WORDS), part) for part in range(parts)]
-        finish(frame, kernel, [*first[:-1], first[-1] + row, start], len(first), count, [sums])
+        store_epilogue(frame, kernel, [*first[:-1], first[-1] + row, start], len(first), count, [sums])

@@ -1,12 +1,11 @@
-"""Generates a `Reduce` whose axes come last. Pooling and depthwise convolution are such reductions too."""
+"""Emits a `Reduce` whose axes come last. Pooling and depthwise convolution are such reductions too."""
 
 from collections.abc import Callable
 
-from armnnpy.backends.hexagon.codegen import hvx, rows
-from armnnpy.backends.hexagon.codegen.folds import FOLDS, ByteSums, Products, start_fold
+from armnnpy.backends.hexagon.codegen import hvx
+from armnnpy.backends.hexagon.codegen.folds import FOLDS, ByteSums, WeightedSums, start_fold
 from armnnpy.backends.hexagon.codegen.frame import Frame
-from armnnpy.backends.hexagon.codegen.vector import Block, can_vectorize, finish
-from armnnpy.compiler.ir.expr import Op, Type, nodes
+from armnnpy.backends.hexagon.codegen.vector import Block, store_epilogue
 from armnnpy.compiler.ir.kernels import Reduce
 from armnnpy.compiler.llvm import Value
 from armnnpy.compiler.llvm.builder import Index
@@ -14,33 +13,31 @@ from armnnpy.compiler.llvm.builder import Index
 _UNROLLED_TAPS = 9
 _UNROLLED_BLOCKS = 4
 
+_BlockFold = Callable[[Frame, Reduce, list[Index], int], list[list[Value]]]
+"""Folds a block of outputs, and returns the words of each stage's accumulators."""
 
-def generate(frame: Frame, kernel: Reduce) -> None:
+
+def emit_across_outputs(frame: Frame, kernel: Reduce) -> None:
+    """Each lane folds the terms of its own output, as in NHWC pooling."""
+    _emit_blocks(frame, kernel, _across)
+
+
+def emit_along_terms(frame: Frame, kernel: Reduce) -> None:
+    """The lanes share the terms of one output, as in NCHW pooling."""
+    _emit_blocks(frame, kernel, _along)
+
+
+def _emit_blocks(frame: Frame, kernel: Reduce, fold_block: _BlockFold) -> None:
     lanes = kernel.axes[0] - 1
-    strategy = _strategy(kernel, lanes) if frame.hvx else None
-    if strategy is None:
-        rows.generate(frame, kernel)
-        return
     for start, count in frame.blocks(kernel.shape[lanes]):
         for outer in frame.each(kernel.shape[:lanes]):
             index = [*outer, start]
-            finish(frame, kernel, index, lanes, count, strategy(frame, kernel, index, count))
-
-
-def _strategy(kernel: Reduce, lanes: int) -> Callable[[Frame, Reduce, list[Index], int], list[list[Value]]] | None:
-    """The way to fold a block of outputs that fills the most lanes, if HVX has one."""
-    terms, last = [stage.term for stage in kernel.stages], len(kernel.shape) - 1
-    chained = any(node.op is Op.ACCUMULATOR for node in nodes(terms))
-    if chained or kernel.keeps_shape or any(term.type is not Type.INT for term in terms):
-        return None
-    usable = [(axis, way) for axis, way in ((lanes, _across), (last, _along)) if can_vectorize(terms, axis)]
-    return max(usable, key=lambda pair: min(kernel.shape[pair[0]], hvx.WIDTH))[1] if usable else None
+            store_epilogue(frame, kernel, index, lanes, count, fold_block(frame, kernel, index, count))
 
 
 def _across(frame: Frame, kernel: Reduce, index: list[Index], count: int) -> list[list[Value]]:
-    """Each lane folds the terms of its own output, as in NHWC pooling."""
     lanes = len(index) - 1
-    totals = [start_fold(frame, stage, Block(frame, index, lanes, count), Products) for stage in kernel.stages]
+    totals = [start_fold(frame, stage, Block(frame, index, lanes, count), WeightedSums) for stage in kernel.stages]
     for inner in frame.each(kernel.shape[lanes + 1 :], _UNROLLED_TAPS if len(totals) == 1 else 1):
         block = Block(frame, [*index, *inner], lanes, count)
         for total in totals:
@@ -49,7 +46,7 @@ def _across(frame: Frame, kernel: Reduce, index: list[Index], count: int) -> lis
 
 
 def _along(frame: Frame, kernel: Reduce, index: list[Index], count: int) -> list[list[Value]]:
-    """The lanes share the terms of one output, as in NCHW pooling. A tree then folds each vector into one lane."""
+    """Folds each output's terms into a vector. A tree then folds each of those vectors into one lane."""
     parts, last = hvx.vectors_for(count), len(kernel.shape) - 1
     leaves, branches = parts * hvx.WORDS, parts * (hvx.WORDS - 1)
     trees = [frame.function.stack(hvx.VECTOR, leaves + branches) for _ in kernel.stages]
@@ -61,7 +58,7 @@ def _along(frame: Frame, kernel: Reduce, index: list[Index], count: int) -> list
             for start, length in frame.blocks(kernel.shape[last], _UNROLLED_BLOCKS if len(totals) == 1 else 1):
                 block = Block(frame, [*output, *inner, start], last, length)
                 for total in totals:
-                    total.add(block, exactly=True)
+                    total.add(block, masked=True)
         for tree, total in zip(trees, totals):
             hvx.store(tree + lane * hvx.WORDS, [total.folded()])
     for stage, tree in zip(kernel.stages, trees):

@@ -1,4 +1,4 @@
-"""Generates a `Reduce` one row at a time, which suits any of them: a softmax, or one with no adjacent elements."""
+"""Emits a `Reduce` one row at a time, which suits any of them: a softmax, or one with no adjacent elements."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from armnnpy.backends.hexagon.codegen import hvx
 from armnnpy.backends.hexagon.codegen.folds import FOLDS, identity
 from armnnpy.backends.hexagon.codegen.frame import Frame
 from armnnpy.backends.hexagon.codegen.scalar import Scalar
-from armnnpy.backends.hexagon.codegen.vector import Block, can_vectorize, ends_in_vectors
+from armnnpy.backends.hexagon.codegen.vector import Block, can_vectorize, has_vector_epilogue
 from armnnpy.backends.hexagon.codegen.wide import Wide
 from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes
 from armnnpy.compiler.ir.kernels import Reduce, Stage
@@ -17,16 +17,17 @@ from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 SHORTEST_VECTOR_ROW = 16
 
 
-def generate(frame: Frame, kernel: Reduce) -> None:
-    kept, reduced, last = kernel.shape[: kernel.axes[0]], kernel.shape[kernel.axes[0] :], kernel.axes[-1]
+def emit_by_rows(frame: Frame, kernel: Reduce) -> None:
+    first, last = kernel.axes[0], kernel.axes[-1]
+    kept, reduced = kernel.shape[:first], kernel.shape[first:]
     long_rows = frame.hvx and reduced[-1] >= SHORTEST_VECTOR_ROW
     for outer in frame.each(kept):
         totals: list[Value] = []
         for stage in kernel.stages:
             fold = _fold_vectors if long_rows and can_vectorize([stage.term], last) else _fold_scalars
-            totals.append(fold(frame, stage, outer, reduced, _shared(frame, stage.term, totals)))
-        shared = _shared(frame, kernel.epilogue, totals)
-        if kernel.keeps_shape and long_rows and ends_in_vectors(kernel, last):
+            totals.append(fold(frame, stage, outer, reduced, _row_invariants(frame, stage.term, totals)))
+        shared = _row_invariants(frame, kernel.epilogue, totals)
+        if kernel.keeps_shape and long_rows and has_vector_epilogue(kernel, last):
             for inner in frame.each(reduced[:-1]):
                 for start, count in frame.blocks(reduced[-1]):
                     Block(frame, [*outer, *inner, start], last, count, (), shared).store(kernel.output, kernel.epilogue)
@@ -35,7 +36,7 @@ def generate(frame: Frame, kernel: Reduce) -> None:
                 Scalar(frame, [*outer, *inner], (), shared).store(kernel.output, kernel.epilogue)
 
 
-def _shared(frame: Frame, root: Expr, totals: Sequence[Value]) -> dict[Expr, Value]:
+def _row_invariants(frame: Frame, root: Expr, totals: Sequence[Value]) -> dict[Expr, Value]:
     """Computes what is the same all along a row, such as the reciprocal in a softmax."""
     row = Scalar(frame, (), totals)
     for node in nodes([root]):
@@ -68,11 +69,11 @@ def _fold_vectors(
         for start, count in frame.blocks(reduced[-1]):
             terms = Block(frame, [*outer, *inner, start], last, count, (), shared).words(stage.term)
             for number, term in enumerate(terms):
-                wide, size = term if stage.type is Type.LONG else Wide.extending(term), 4 * count - number * hvx.WIDTH
-                wide = Wide(
-                    hvx.first_bytes(size, wide.low, nothing.low), hvx.first_bytes(size, wide.high, nothing.high)
-                )
-                total = fold(Wide(low.get(), high.get()), wide)
+                wide = term if stage.type is Type.LONG else Wide.extending(term)
+                size = 4 * count - number * hvx.WIDTH
+                low_words = hvx.first_bytes(size, wide.low, nothing.low)
+                high_words = hvx.first_bytes(size, wide.high, nothing.high)
+                total = fold(Wide(low.get(), high.get()), Wide(low_words, high_words))
                 low.set(total.low)
                 high.set(total.high)
     total = Wide(low.get(), high.get())

@@ -14,7 +14,7 @@ from armnnpy.compiler.llvm import Value
 from armnnpy.compiler.llvm.builder import Index
 
 _BYTEWISE: dict[str, str] = {Op.ADD: "vaddb", Op.SUB: "vsubb", Op.AND: "vand", Op.OR: "vor", Op.XOR: "vxor"}
-"""The low byte of these needs only the low bytes of their operands."""
+"""Operations whose low byte depends only on the low bytes of their operands, and the instruction for each."""
 
 
 def can_vectorize(roots: Iterable[Expr], axis: int) -> bool:
@@ -26,11 +26,11 @@ def can_vectorize(roots: Iterable[Expr], axis: int) -> bool:
     return all(node.type is not Type.FLOAT and fits(node) for node in nodes(roots))
 
 
-def finish(
+def store_epilogue(
     frame: Frame, kernel: Kernel, index: Sequence[Index], axis: int, count: int, accumulators: Sequence[list[Value]]
 ) -> None:
     """Stores the epilogue of a block, given the words of its accumulators: in HVX if it can, else lane by lane."""
-    if ends_in_vectors(kernel, axis):
+    if has_vector_epilogue(kernel, axis):
         Block(frame, index, axis, count, accumulators).store(kernel.output, kernel.epilogue)
         return
     spilled = [frame.function.stack(hvx.VECTOR, len(words)) for words in accumulators]
@@ -41,7 +41,7 @@ def finish(
         Scalar(frame, replaced(index, axis, index[axis] + lane), totals).store(kernel.output, kernel.epilogue)
 
 
-def ends_in_vectors(kernel: Kernel, axis: int) -> bool:
+def has_vector_epilogue(kernel: Kernel, axis: int) -> bool:
     return _is_run(kernel.output, axis) and can_vectorize([kernel.epilogue], axis)
 
 

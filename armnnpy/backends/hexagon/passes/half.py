@@ -39,21 +39,23 @@ def _fixed_point_sum(kernel: Reduce) -> Reduce:
     significand = (bits & 0x3FF) | (exponent.apply(Op.MIN, 1) << 10)
     position = (exponent - 1).apply(Op.MAX, 0)
     width = 31 - kernel.count.bit_length()
-    # So long a sum would not fit in 64 bits. What it drops is under a millionth of a unit for each term.
+    # A very long sum drops low bits to fit in 64. They are under a millionth of a unit for each term.
     dropped = max(_VALUE_BITS + kernel.count.bit_length() - 62, 0)
     stages = [Stage(Fold.MAX, bits), Stage(Fold.MAX, bits & 0xFFFF)]
     total = const(0, Type.LONG)
     for low in range(0, _VALUE_BITS, width):
-        digit = ((significand << (position - low).clamp(0, 31)) >> (low - position).clamp(0, 31)) & (1 << width) - 1
+        shifted = (significand << (position - low).clamp(0, 31)) >> (low - position).clamp(0, 31)
+        digit = shifted & ((1 << width) - 1)
         digits = accumulator(Type.INT, len(stages)).cast(Type.LONG)
-        total = total + (digits << low - dropped if low >= dropped else digits >> dropped - low)
+        total = total + (digits << (low - dropped) if low >= dropped else digits >> (dropped - low))
         stages.append(Stage(Fold.SUM, digit.apply(Op.XOR, sign) - sign))
-    value = total.cast(Type.FLOAT) * (_UNIT * 2**dropped) + _beyond(0, _INFINITY) - _beyond(1, _SIGN | _INFINITY)
+    finite = total.cast(Type.FLOAT) * (_UNIT * 2**dropped)
+    value = finite + _non_finite(0, _INFINITY) - _non_finite(1, _SIGN | _INFINITY)
     epilogue = transform(kernel.epilogue, lambda node: value if node.op is Op.ACCUMULATOR else node)
     return dataclasses.replace(kernel, epilogue=epilogue, stages=tuple(stages))
 
 
-def _beyond(stage: int, infinity: int) -> Expr:
-    """Zero, infinity or NaN, by the largest bits that a stage met among the values of one sign."""
+def _non_finite(stage: int, infinity: int) -> Expr:
+    """What non-finite values of one sign add to the sum: zero, infinity or NaN. The stage holds their largest bits."""
     largest, zero = accumulator(Type.INT, stage), const(0, Type.FLOAT)
     return select(largest < infinity, zero, select(largest.equals(infinity), zero.like(math.inf), math.nan))

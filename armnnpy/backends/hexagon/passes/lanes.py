@@ -16,19 +16,21 @@ K = TypeVar("K", Map, Reduce)
 
 
 def arrange_map(kernel: Map) -> Map:
-    """Lanes run along the last axis."""
+    """Merges a map's axes, so that its last one, along which the lanes run, is as long as it can be."""
     kernel = kernel.simplified()
     return _fill_lanes(kernel, len(kernel.output.shape) - 1)
 
 
 def arrange_reduce(kernel: Reduce) -> Reduce:
-    """The kept axes come first and the reduced ones last, with at least one of each."""
+    """Orders a reduction's axes: the kept ones first and the reduced ones last, with at least one of each."""
     rank = len(kernel.shape)
     order = sorted(range(rank), key=lambda axis: axis in kernel.axes)
-    shape, axes = tuple(kernel.shape[axis] for axis in order), tuple(range(rank - len(kernel.axes), rank))
+    shape = tuple(kernel.shape[axis] for axis in order)
+    axes = tuple(range(rank - len(kernel.axes), rank))
     kernel = dataclasses.replace(kernel.with_views(lambda view: view.transpose(order)), shape=shape, axes=axes)
     kernel = kernel.simplified()
-    before, after = (1,) * (len(kernel.axes) == len(kernel.shape)), (1,) * (not kernel.axes)
+    before = (1,) if len(kernel.axes) == len(kernel.shape) else ()
+    after = () if kernel.axes else (1,)
     shape, reduced = (*before, *kernel.shape, *after), max(len(kernel.axes), 1)
     kernel = kernel.with_views(lambda view: view.reshape((*before, *view.shape, *after)))
     kernel = dataclasses.replace(kernel, shape=shape, axes=tuple(range(len(shape) - reduced, len(shape))))
@@ -46,7 +48,7 @@ def constant_runs(array: Array, axis: int) -> View:
 
 
 def _fill_lanes(kernel: K, axis: int) -> K:
-    """Where there are few channels, a vector takes several pixels, and per-channel constants repeat."""
+    """Groups several pixels into one vector where there are few channels, and repeats per-channel constants to fit."""
     if axis == 0:
         return kernel
     pixels, channels = kernel.output.shape[axis - 1 : axis + 1]
@@ -67,6 +69,7 @@ def _fill_lanes(kernel: K, axis: int) -> K:
 
 
 def _repeat(view: View, axis: int, times: int) -> View:
+    """A constant's values, repeated end to end along an axis."""
     assert view.tensor.data is not None
     sizes = [size if other == axis or view.varies_along(other) else 1 for other, size in enumerate(view.shape)]
     positions = view.offset + sum(index * stride for index, stride in zip(np.indices(sizes), view.strides))

@@ -1,31 +1,39 @@
 """Legalizes rescaling, division and tables: rewrites them in the 32-bit operations that HVX has."""
 
 import dataclasses
+from typing import TypeVar, cast
 
 import numpy as np
 
+from armnnpy.backends.hexagon.passes.half import as_integers
 from armnnpy.compiler.ir.expr import Const, Expr, Load, Op, Type, const, nodes, select, transform
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.compiler.passes.tables import as_table
 from armnnpy.quantization.fixed_point import INT32_MAX
-from armnnpy.tensor import Array, Shape
+from armnnpy.tensor import Array
+
+K = TypeVar("K", bound=Kernel)
 
 
-def without_floats(kernel: Kernel) -> Kernel:
-    """HVX v66 has no floats, but a function of one byte can be a table. Requantizing concatenations need that."""
+def without_floats(kernel: K) -> K:
+    """Turns a float function of one byte, as in a requantizing concatenation, into a table. HVX v66 has no floats."""
     uses_floats = any(node.type is Type.FLOAT for node in nodes([kernel.epilogue]))
-    return (as_table(kernel) if uses_floats else None) or kernel
+    table = as_table(kernel) if uses_floats else None
+    return cast(K, table or kernel)  # only a Map becomes a table, which is a Map too
 
 
-def legalize(root: Expr, shape: Shape) -> Expr:
-    """For a kernel over this shape. Afterwards there is no rescale and no integer division."""
+def legalize(kernel: K) -> K:
+    """The same kernel with no rescale, no integer division and no float16 load."""
 
-    def rule(node: Expr) -> Expr:
+    def expand_division(node: Expr) -> Expr:
         return _divide(*node.args) if node.op is Op.DIV and node.type is Type.INT else node
 
-    return legalize_rescales(transform(root, rule), shape)
+    def expand(root: Expr) -> Expr:
+        return legalize_rescales(transform(root, expand_division), kernel.output.shape)
+
+    return cast(K, as_integers(without_floats(kernel).with_expressions(expand)))
 
 
 def split_tables(root: Expr) -> Expr:
@@ -44,7 +52,7 @@ def split_tables(root: Expr) -> Expr:
 
 
 def known_divisors(divisor: Expr) -> Array | None:
-    """All that a divisor can be, if that is known and positive. v66 has no instruction to divide integers."""
+    """The values of a divisor that is constant and positive, or None. v66 has no instruction to divide integers."""
     values = np.asarray(divisor.value) if isinstance(divisor, Const) else None
     if isinstance(divisor, Load) and not divisor.args:
         values = divisor.view.tensor.data
@@ -57,7 +65,7 @@ def _reading(node: Load, values: Array) -> Expr:
 
 
 def _divide(x: Expr, divisor: Expr) -> Expr:
-    """The product with the reciprocal is within one of the quotient, and the remainder says which way."""
+    """Divides by multiplying with the reciprocal. That is off by one at most, and the remainder says which way."""
     values = known_divisors(divisor)
     assert values is not None
     reciprocals = np.minimum((1 << 31) // values.astype(np.int64), INT32_MAX)

@@ -16,7 +16,7 @@ _devices: "weakref.WeakSet[Device]" = weakref.WeakSet()
 
 
 class Device:
-    """It lasts from its first `attach` to its last `detach`. Threads take turns."""
+    """An emulator and its memory, which last from the first `attach` to the last `detach`. Threads take turns."""
 
     def __init__(self, emulator: str, monitor: bytes) -> None:
         try:
@@ -28,7 +28,9 @@ class Device:
         self._emulator = Emulator(emulator, monitor, self._memory.file)
         self._code = weakref.WeakValueDictionary[bytes, Region]()
         self._constants = weakref.WeakValueDictionary[Tensor, Region]()
-        self._users, self._inherited, self._stale = 0, False, False
+        self._users = 0
+        self._inherited = False  # whether this process is a forked child
+        self._stale = False  # whether the emulator may hold translations of code that has been replaced
         # Reentrant, because the garbage collector may detach a stream in the thread that holds them.
         self._running, self._counting = threading.RLock(), threading.RLock()
         _devices.add(self)
@@ -86,17 +88,17 @@ class Device:
         self._check_owner()
         return self._memory.read(address, array)
 
-    def run(self, calls: int, seconds: float) -> None:
+    def run(self, calls: int, timeout: float) -> None:
         """One round trip to the emulator, for the list of calls at this address."""
         self._check_owner()
         with self._running:
             if self._stale:
                 self._emulator.stop()
                 self._stale = False
-            self._emulator.request(calls, seconds)
+            self._emulator.request(calls, timeout)
 
     def disown(self) -> None:
-        """In a forked child: the memory and the emulator stay the parent's."""
+        """Leaves the memory and the emulator to the parent, in a forked child."""
         self._inherited = True
         self._emulator.disown()
         self._memory.file.close()

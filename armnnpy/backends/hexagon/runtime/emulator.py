@@ -15,7 +15,7 @@ from armnnpy.errors import BackendUnavailableError, ExecutionError
 from armnnpy.system.memory_files import open_memory_file
 
 _WORD = struct.Struct("<I")
-_START_SECONDS = 30
+_START_TIMEOUT = 30
 
 
 def find_emulator() -> str:
@@ -37,12 +37,12 @@ class Emulator:
         self._process: subprocess.Popen[bytes] | None = None
         self._files = contextlib.ExitStack()
 
-    def request(self, calls: int, seconds: float) -> None:
+    def request(self, calls: int, timeout: float) -> None:
         """Runs the list of calls at this address."""
         try:
             if self._process is None:
                 self._start()
-            self._exchange(calls, calls, seconds)
+            self._exchange(calls, calls, timeout)
         except BaseException:
             # After Ctrl-C too: a late answer must not pass for that of the next request.
             self.stop()
@@ -68,7 +68,7 @@ class Emulator:
             raise ExecutionError(
                 f"The emulator {self._path} cannot start: {error.strerror}. Check the qemu-user package."
             ) from None
-        self._exchange(self._memory.fileno(), BASE, _START_SECONDS)
+        self._exchange(self._memory.fileno(), BASE, _START_TIMEOUT)
 
     def _spawn(self) -> None:
         import fcntl
@@ -101,23 +101,23 @@ class Emulator:
             with contextlib.suppress(OSError):  # a core file would hold all of the shared memory
                 resource.prlimit(self._process.pid, resource.RLIMIT_CORE, (0, 0))
 
-    def _exchange(self, word: int, expected: int, seconds: float) -> None:
-        self._channel.settimeout(seconds)
+    def _exchange(self, word: int, expected: int, timeout: float) -> None:
+        self._channel.settimeout(timeout)
         try:
             self._channel.sendall(_WORD.pack(word), socket.MSG_NOSIGNAL)
             answer = self._channel.recv(_WORD.size)
         except TimeoutError:
             raise ExecutionError(
-                f"The Hexagon emulator gave no answer in {seconds:.3g} s, and was stopped. The next run starts it "
+                f"The Hexagon emulator gave no answer in {timeout:.3g} s, and was stopped. The next run starts it "
                 "again. On a slow machine, pass backend_options={'Hexagon': {'timeout': SECONDS}}."
             ) from None
         except ConnectionError:
             answer = b""
         if answer != _WORD.pack(expected):
-            what = "could not map its memory" if answer else self._last_words()
+            what = "could not map its memory" if answer else self._describe_exit()
             raise ExecutionError(f"The Hexagon emulator {what}. The next run starts it again.")
 
-    def _last_words(self) -> str:
+    def _describe_exit(self) -> str:
         assert self._process is not None
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)

@@ -15,7 +15,7 @@ from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
 
 BASE = 0x5000_0000
-"""Above the stack that QEMU gives a program."""
+"""Where the DSP maps the shared memory: above the stack that QEMU gives a program."""
 CODE_BYTES = 64 << 20
 TOTAL_BYTES = 2 << 30
 SLACK = 2 * WIDTH
@@ -23,7 +23,7 @@ SLACK = 2 * WIDTH
 
 
 class Region:
-    """Bytes of the DSP's memory. They are free again once nothing holds this."""
+    """Bytes of the DSP's memory. They are free again once nothing refers to the region."""
 
     def __init__(self, address: int) -> None:
         self.address = address
@@ -56,7 +56,10 @@ class Heap:
         if dropped:
             merged: list[tuple[int, int]] = []
             for start, stop in sorted(self._free + dropped):
-                merged.append((merged.pop()[0] if merged and merged[-1][1] == start else start, stop))
+                if merged and merged[-1][1] == start:
+                    merged[-1] = merged[-1][0], stop
+                else:
+                    merged.append((start, stop))
             self._free = merged
         return dropped
 

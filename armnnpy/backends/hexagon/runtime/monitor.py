@@ -6,6 +6,7 @@ and is echoed when they are done. A call is the words: code address, three count
 """
 
 import struct
+from collections.abc import Sequence
 
 from armnnpy.backends.hexagon.codegen.toolchain import Toolchain
 from armnnpy.backends.hexagon.runtime.memory import BASE, CODE_BYTES, TOTAL_BYTES
@@ -13,6 +14,8 @@ from armnnpy.compiler.llvm import I32, Function, Value, Variable
 
 COUNTERS = {"packets": 20, "instructions": 21, "HVX instructions": 22}
 """The control registers in which QEMU, and no real DSP, counts."""
+COUNTS_OFFSET = 4
+"""Where in a call, in bytes, the monitor writes how far each counter advanced."""
 
 _ORIGIN, _STUBS_AT, _STUB_BYTES, _ENTRY_AT = 0x10000, 0x80, 16, 0x100
 _SYSTEM_CALLS = {"read": 63, "write": 64, "exit": 94, "mmap": 222}
@@ -25,8 +28,14 @@ _STUBS = {name: (_SET_R6 | number << 5, _TRAP, _RETURN) for name, number in _SYS
 }
 
 
+def call_words(code: int, arguments: Sequence[int]) -> list[int]:
+    """The words of a call to the code at this address."""
+    counts = [0] * len(COUNTERS)
+    return [code, *counts, *arguments]
+
+
 def executable(toolchain: Toolchain) -> bytes:
-    """A static ELF file of one segment."""
+    """The monitor, as a static ELF file of one segment."""
     stubs = b"".join(struct.pack(f"<{len(words)}I", *words).ljust(_STUB_BYTES, b"\0") for words in _STUBS.values())
     body = stubs.ljust(_ENTRY_AT - _STUBS_AT, b"\0") + toolchain.code(_main())
     size, hexagon, v66 = _STUBS_AT + len(body), 164, 0x66

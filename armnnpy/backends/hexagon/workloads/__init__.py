@@ -1,0 +1,1 @@
+"""Hexagon's workloads. `table` says which class runs each layer."""
