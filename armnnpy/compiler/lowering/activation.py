@@ -89,6 +89,6 @@ def prelu(descriptor: PreluDescriptor, output: Tensor, x: Tensor, alpha: Tensor)
 
 
 def _expm1(x: Expr) -> Expr:
-    """For negative `x`. Near zero, subtracting 1 from the exponential would leave few digits."""
+    """`exp(x) - 1` for negative `x`. Near zero, subtracting 1 from the exponential would leave few digits."""
     series = x * (x * (x * (x * (1 / 24) + 1 / 6) + 0.5) + 1)
     return select(x < -0.06, x.apply(Op.EXP) - 1, series)

@@ -56,7 +56,8 @@ def spread(tensor: Tensor, output: Tensor) -> Expr:
 
 def along(axis: int, values: ArrayLike, dtype: DTypeLike, shape: Shape) -> Expr:
     """One constant for each index of an axis, in a kernel over this shape."""
-    return load(View.constant(np.reshape(values, (-1, *[1] * (len(shape) - 1 - axis))), dtype).broadcast(shape))
+    later_axes = (1,) * (len(shape) - 1 - axis)
+    return load(View.constant(np.reshape(values, (-1, *later_axes)), dtype).broadcast(shape))
 
 
 def position(axis: int, shape: Shape) -> Expr:

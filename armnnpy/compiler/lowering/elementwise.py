@@ -29,7 +29,7 @@ from armnnpy.tensor import TensorInfo
 
 _MOST_TERMS = 16
 _FEWEST_FOR_A_PLANE = 1024
-"""Smaller sums gain too little to pay for the search at load."""
+"""The fewest elements for which a quantized add searches for a cheaper formula. The search slows loading."""
 
 
 def _extreme(op: Op, a: Expr, b: Expr) -> Expr:
@@ -62,7 +62,7 @@ def _power(a: Expr, b: Expr) -> Expr:
 
 
 def _shift_left(a: Expr, b: Expr) -> Expr:
-    """A count out of range shifts every bit out."""
+    """A bit shift, in which a count out of range shifts every bit out."""
     count = b.clamp(0, 63 if a.type is Type.LONG else 31)
     return select(count.equals(b), a << count, 0)
 

@@ -96,7 +96,8 @@ def update_slice(
             step = position(axis, x.shape) - corner
             nearest = step.clamp(0, size - 1)
             inside.append(nearest.equals(step))
-            offsets += [nearest * source.strides[axis]] * (size > 1)
+            if size > 1:
+                offsets.append(nearest * source.strides[axis])
             source = source.slice(axis, 0, limit, 0)
     value = load(source, functools.reduce(operator.add, offsets) if offsets else None)
     if inside:

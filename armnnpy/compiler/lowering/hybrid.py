@@ -11,7 +11,7 @@ from armnnpy.tensor import Shape
 
 
 class DynamicallyQuantized(NamedTuple):
-    """`real = scale * (steps - zero)`. Scale and zero have size 1 along the axes that share them."""
+    """A tensor quantized during a run: `real = scale * (steps - zero)`. Scale and zero broadcast over the steps."""
 
     steps: View
     scale: View
@@ -21,7 +21,10 @@ class DynamicallyQuantized(NamedTuple):
 def quantize_by_range(
     source: View, axes: Shape, asymmetric: bool, centred: bool = False
 ) -> Generator[Kernel, None, DynamicallyQuantized]:
-    """`centred` steps have their zero point taken off, as a padded window needs, and so may be int16."""
+    """Yields the kernels that quantize the source by its range along the axes.
+
+    `centred` steps have their zero point taken off, as a padded window needs, and so may be int16.
+    """
     x, shape = load(source), source.shape
     each = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     scale, total = View.temporary(each, "float32"), accumulator(Type.FLOAT)
@@ -30,20 +33,20 @@ def quantize_by_range(
     if not asymmetric:
         yield Reduce(bound, select(total.equals(0), total.like(127), total), shape, axes, (Stage(Fold.MAX, abs(x)),))
         yield Map(scale, load(bound) / 127)
-        yield Map(steps, _whole(x * (127 / load(bound.broadcast(shape))), -127))
+        yield Map(steps, _round_to_byte(x * (127 / load(bound.broadcast(shape))), -127))
         return DynamicallyQuantized(steps, scale, None)
     zero = View.temporary(each, "int32")
     yield Reduce(bound, total.apply(Op.MIN, 0), shape, axes, (Stage(Fold.MIN, x),))
     yield Reduce(scale, _step(load(bound), total.apply(Op.MAX, 0)), shape, axes, (Stage(Fold.MAX, x),))
-    yield Map(zero, _whole(-128 - load(bound) / load(scale), -128))
+    yield Map(zero, _round_to_byte(-128 - load(bound) / load(scale), -128))
     offset = load(zero.broadcast(shape))
-    stored = _whole(offset.cast(Type.FLOAT) + x * (1 / load(scale.broadcast(shape))), -128)
+    stored = _round_to_byte(offset.cast(Type.FLOAT) + x * (1 / load(scale.broadcast(shape))), -128)
     yield Map(steps, stored - offset if centred else stored)
     return DynamicallyQuantized(steps, scale, None if centred else zero)
 
 
-def _whole(x: Expr, lowest: int) -> Expr:
-    """Rounded into 8 bits. A NaN's scale is NaN too, so any step will do for it."""
+def _round_to_byte(x: Expr, lowest: int) -> Expr:
+    """`x` rounded and clamped to 8 bits. A NaN's scale is NaN too, so any integer will do for it."""
     return round_away(select(x > lowest, x, lowest).apply(Op.MIN, 127)).cast(Type.INT)
 
 

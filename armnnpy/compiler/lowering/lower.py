@@ -22,7 +22,7 @@ LOWERINGS: dict[type[Descriptor], Lowering] = {}
 _USING_REFERENCE: set[Lowering] = set()
 
 MAX_ELEMENTS = 2**31 - 2**16
-"""Kernels count elements in 32 bits."""
+"""The most elements of a tensor, since kernels count them in 32 bits."""
 
 
 def lowers(*descriptors: type[Descriptor], uses_reference: bool = False) -> Callable[[L], L]:

@@ -181,7 +181,7 @@ def lstm(
 
 
 def _layer_norm(output: View, x: Expr, coefficients: Expr, scale: float, bias: Expr) -> Reduce:
-    """The statistics and the normalized values carry 10 more bits."""
+    """Layer normalization in integers, whose statistics and normalized values carry 10 extra bits."""
     x, count = x.cast(Type.LONG), output.shape[3]
     mean = (accumulator(Type.LONG, 0) << 10) / count
     variance = (accumulator(Type.LONG, 1) * (2**20 // count) - mean * mean) >> 20

@@ -53,7 +53,7 @@ class Filters:
         return self._slide(output, source, window, finish(accumulator(Type.holding(source.dtype))))
 
     def wide_kernels(self, output: View, source: View, window: Window, finish: Finish) -> Iterator[Kernel]:
-        """The same with a LONG sum, for an int16 source."""
+        """Like `kernels`, but with a LONG sum, for an int16 source."""
         total, reach = accumulator(Type.INT).cast(Type.LONG), self.reach
         if reach * (2**15 + abs(self.source_zero)) > INT32_MAX:
             need(reach << 8 <= INT32_MAX and self.source_zero == 0, "its sums could overflow 32 bits")
@@ -70,7 +70,7 @@ class Filters:
 
     @cached_property
     def reach(self) -> int:
-        """The largest sum of one filter's magnitudes."""
+        """The largest sum of absolute weights in any one filter, which bounds the accumulator."""
         return int(np.abs(self.weights.astype(np.int16) - self.weight_zero).sum((1, 2, 3)).max())
 
     @cached_property
@@ -126,7 +126,7 @@ class Parameters:
         self._source_zero, self.weight_zero = zero_points(output.info, x.info, weights.info)
 
     def prepare(self, source: View, axes: Shape, padded: bool) -> Generator[Kernel, None, View | DynamicallyQuantized]:
-        """What the kernels read. A hybrid layer quantizes its source by its range along the axes."""
+        """The source as the kernels read it. A hybrid layer first quantizes it by its range along the axes."""
         if not self._hybrid:
             return source
         asymmetric = quantizes_asymmetrically(self._descriptor, *self._infos[1:])
@@ -135,7 +135,7 @@ class Parameters:
     def kernels(
         self, output: View, source: View | DynamicallyQuantized, window: Window, weights: Array
     ) -> Iterator[Kernel]:
-        """With these [out, height, width, depth] weights, which may go through the layer's channels several times."""
+        """The kernels for these [out, height, width, depth] weights. `out` may repeat the layer's channels."""
         result, x, weight_info = self._infos
 
         def repeated(values: Array) -> Array:

@@ -17,6 +17,8 @@ _NUDGES = (0, 1, -1, 2, -2)
 
 
 class Plane(NamedTuple):
+    """The function `(a * slopes[0] + b * slopes[1] + offset) >> shift`."""
+
     slopes: tuple[int, int]
     offset: int
     shift: int
@@ -33,7 +35,7 @@ def fit_plane(
     shift = 31 - (int(max(np.abs(real).max(), *map(abs, slopes), abs(offset))) + 2).bit_length()
     if shift < 16:
         return None
-    # Only pairs close to a step can go either way.
+    # Only pairs close to a rounding boundary can round either way.
     rows, columns = np.nonzero(np.abs(real - np.rint(real)) < _NEAR_A_STEP)
     wanted = table[rows, columns].astype(np.int64)
     unit = 1 << shift

@@ -27,7 +27,7 @@ from armnnpy.quantization.multipliers import limits_of, mean_multiplier
 from armnnpy.tensor import Shape
 
 _LONGEST_RUNNING_SUM = 256
-"""Each running sum is computed on its own, so the work grows with the square of the length."""
+"""The longest axis of a cumulative sum. Each sum is computed on its own, so the work grows with its square."""
 
 
 @dataclasses.dataclass

@@ -19,7 +19,7 @@ from armnnpy.network import Tensor
 from armnnpy.tensor import Array, Shape
 
 _TALL = 4
-"""From this growth in height, it pays to blend the few input rows across first, and then whole rows down."""
+"""The enlargement in height from which it pays to interpolate along the input rows first, and then between rows."""
 
 
 @lowers(ResizeDescriptor)
@@ -76,7 +76,7 @@ def _blend(source: View, shape: Shape, taps: dict[int, Neighbours], kind: Type, 
 
 
 def _weighted_sum(source: View, shape: Shape, taps: dict[int, Neighbours]) -> Expr:
-    """uint8 results depend on each float32 rounding, so this keeps the reference's order."""
+    """Interpolates in the reference's order, because uint8 results depend on each float32 rounding."""
     (across, columns), (down, rows) = (
         (axis, [(at, along(axis, weight, np.float32, shape)) for at, weight in ((low, 1 - share), (high, share))])
         for axis, (low, high, share) in taps.items()

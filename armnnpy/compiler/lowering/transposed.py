@@ -19,7 +19,7 @@ from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 
 _FEW_CHANNELS = 8
-"""Up to this many cannot fill a vector, so their phases become the channels of one convolution."""
+"""Up to this many output channels cannot fill a vector, so all phases become the channels of one convolution."""
 _MOST_PHASES = 256
 
 
@@ -89,7 +89,7 @@ def _crop(source: View | DynamicallyQuantized, y: _Axis, x: _Axis) -> View | Dyn
 
 
 def _axis(window: Window, axis: int, phases: range, extent: int) -> _Axis:
-    """Output `j * stride + phase` meets input `j + d` through tap `phase + pad - d * stride`."""
+    """Plans one axis. Output `j * stride + phase` meets input `j + d` through tap `phase + pad - d * stride`."""
     size, stride, pad, available = window.size[axis], window.stride[axis], window.pads[axis][0], window.output[axis]
     last = (phases[-1] + pad) // stride
     first = min(-((size - 1 - phases[0] - pad) // stride), last)

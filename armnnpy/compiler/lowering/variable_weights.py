@@ -84,7 +84,7 @@ def times_variable(
 
 
 class _Byte(NamedTuple):
-    """It stands for `(view - zero) << shift`."""
+    """One byte of a wider factor, with the value `(view - zero) << shift`."""
 
     view: View
     zero: int
@@ -92,11 +92,12 @@ class _Byte(NamedTuple):
 
 
 def _bytes(view: View, zero: int) -> Generator[Kernel, None, list[_Byte]]:
-    """Signed bytes whose sum is the value, the lowest last."""
+    """Splits a factor into signed bytes whose values add up to it. The lowest comes last."""
     if view.dtype.itemsize == 1:
         return [_Byte(view, zero, 0)]
     need(zero == 0, "its int16 tensors must have the zero point 0")
-    value, (high, low) = load(View.of(view.tensor)), (View.temporary(view.tensor.shape, "int8") for _ in range(2))
+    value = load(View.of(view.tensor))
+    high, low = (View.temporary(view.tensor.shape, "int8") for _ in range(2))
     yield Map(high, value >> 8)
     yield Map(low, (value & 255) - 128)
     high, low = (dataclasses.replace(view, tensor=part.tensor) for part in (high, low))

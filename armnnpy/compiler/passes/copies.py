@@ -1,4 +1,4 @@
-"""Doing without copies: readers look at the source, or a producer writes straight into the target."""
+"""Removes copies: readers use the source instead, or the producer writes straight into the target."""
 
 import math
 from collections import Counter, defaultdict
@@ -15,7 +15,7 @@ from armnnpy.network import Tensor
 from armnnpy.tensor import Shape
 
 _MOST_KERNELS = 32
-"""Each move rewrites whole layers, so the work on a wider concatenation would grow with its square."""
+"""The most kernels of a layer that this pass rewrites. Its work grows with the square of their number."""
 
 
 class _Digit(NamedTuple):
@@ -27,7 +27,7 @@ class _Digit(NamedTuple):
 
 
 class _Move:
-    """A tensor whose elements are, in order, those of a view of another."""
+    """Relocates a tensor to its new home: a view of another tensor, with the same elements in the same order."""
 
     def __init__(self, tensor: Tensor, home: View) -> None:
         self.tensor, self.home = tensor, home
@@ -72,7 +72,8 @@ class _Move:
             for axis, (size, stride) in enumerate(zip(view.shape, view.strides)):
                 step = abs(stride) // digit.weight % digit.size * (1 if stride > 0 else -1)
                 strides[axis] += step * digit.stride
-                lowest, highest = lowest + min(step, 0) * (size - 1), highest + max(step, 0) * (size - 1)
+                lowest += min(step, 0) * (size - 1)
+                highest += max(step, 0) * (size - 1)
             if lowest < 0 or highest >= digit.size:  # it would carry into the next digit
                 return None
         if view.shape[-1:] == (1,):

@@ -76,7 +76,7 @@ def fuse_epilogues(
         # Each merge can leave another tensor with one reader, as `x * sigmoid(x)` does.
         while pair := next(candidates(layer), None):
             producer, kernel = pair
-            # The pair runs in the later place, where the other operands are ready.
+            # The merged layer runs at the consumer's step, where the other operands are ready.
             del steps[producer]
             merged = with_kernels(producer, [*producer.kernels[:-1], kernel], layer.outputs)
             merged.absorb(layer)
@@ -128,6 +128,6 @@ def _fused(producer: LoweredLayer, consumer: LoweredLayer) -> Kernel | None:
         return first.epilogue if isinstance(node, Load) and node.view.tensor is between else node
 
     kernel = dataclasses.replace(first, output=second.output, epilogue=transform(second.epilogue, substitute))
-    if any(map(is_lookup, nodes([kernel.epilogue]))):  # its table can take in the other steps
+    if any(map(is_lookup, nodes([kernel.epilogue]))):  # one table can replace the look-up and the steps around it
         kernel = as_table(kernel) or kernel
     return kernel if len(nodes([kernel.epilogue])) <= _MOST_NODES and len(kernel.sources) <= _MOST_SOURCES else None

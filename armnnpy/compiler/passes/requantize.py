@@ -19,7 +19,7 @@ def plain_high_product(x: Expr, multiplier: Array, shape: Shape) -> Expr:
 
 
 def legalize_rescales(root: Expr, shape: Shape, high_product: HighProduct = plain_high_product) -> Expr:
-    """For a kernel over this shape. Afterwards per-channel constants are views, so the axes may be merged or moved."""
+    """Expands each rescale in a kernel over this shape. Per-channel constants become views, so axes may then move."""
 
     def rule(node: Expr) -> Expr:
         if isinstance(node, Rescale):
@@ -31,7 +31,7 @@ def legalize_rescales(root: Expr, shape: Shape, high_product: HighProduct = plai
 
 
 def legalize_rescale(node: Rescale, shape: Shape, is_small: bool, high_product: HighProduct) -> Expr:
-    """`is_small` promises that the argument, after any left shift, is below 2^30. That saves an operation."""
+    """Expands one rescale. `is_small` promises an argument below 2^30 after any left shift, saving an operation."""
 
     def channels(values: Array) -> Expr:
         return per_channel(values, np.int32, shape)
@@ -78,7 +78,10 @@ def _magnitude_bound(root: Expr) -> float:
 
 
 def _legalize_exact(x: Expr, real: Array, shape: Shape) -> Expr:
-    """The 84-bit product in two halves. Its rounding to float64 shows only just below a tie, as half an ulp."""
+    """Expands an exact rescale, whose 84-bit product is computed in two halves.
+
+    The reference rounds that product to float64. That matters only just below a tie, so half an ulp is added.
+    """
     fraction, exponent = np.frexp(np.minimum(real, 2.0**25))
     mantissa = np.where(exponent < -34, 0, fraction * 2.0**53).astype(np.int64)
     shift = per_channel(np.minimum(27 - exponent, 61), np.int32, shape).cast(Type.LONG)

@@ -44,5 +44,5 @@ def _is_pointwise(node: Expr) -> bool:
 
 
 def _walk(view: View) -> tuple[object, ...]:
-    """What decides the elements that a view visits."""
+    """A key that is equal for views that visit the same elements in the same order."""
     return view.tensor, view.offset, *(stride for size, stride in zip(view.shape, view.strides) if size > 1)
