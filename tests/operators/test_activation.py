@@ -64,6 +64,14 @@ def test_every_quantized_value(op, rng, name, dtype):
         op(name, x, scales=[source, target], **options(name, rng, case))
 
 
+@pytest.mark.parametrize("dtype", QUANTIZED)
+def test_ties_of_a_negative_slope(op, dtype):
+    zero = 128 if dtype == "uint8" else 0
+    x = np.arange(zero - 20, zero + 20).astype(dtype)
+    for alpha in (-0.25, -0.5, -1.5):
+        op("LEAKY_RELU", x, scales=[(1 / 32, zero)] * 2, options="LeakyReluOptions", alpha=alpha)
+
+
 @pytest.mark.parametrize("name", ["LOGISTIC", "TANH"])
 @pytest.mark.parametrize("power", [-13, -12, -11, -9])
 def test_int16_curves_at_powers_of_two(op, name, power):

@@ -158,7 +158,8 @@ def _takes_reals(descriptor: ElementwiseUnaryDescriptor, x: TensorInfo) -> bool:
 
 
 def _leak(steps: Array, alpha: Array | int, alpha_scale: float, source: TensorInfo, target: TensorInfo) -> Array:
-    below = rescale_by(steps * alpha, source.scale * alpha_scale / target.scale)
+    slope = source.scale * alpha_scale / target.scale
+    below = rescale_by(steps * alpha, abs(slope)) * (-1 if slope < 0 else 1)  # LiteRT rounds before it negates
     return np.where(steps >= 0, rescale_by(steps, source.scale / target.scale), below)
 
 
