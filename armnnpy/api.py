@@ -7,6 +7,7 @@ from typing import Any
 
 from armnnpy.network import Network
 from armnnpy.optimizer import optimize
+from armnnpy.optimizer.outputs import with_outputs
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.runtime import Model, Runtime
@@ -19,6 +20,7 @@ def load(
     threads: int | None = None,
     fast_math: bool = False,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Sequence[str] | None = None,
     profile: bool = False,
     passes: bool = True,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -33,6 +35,7 @@ def load(
         threads: How many threads CpuAcc uses. The default follows the cores that the process may use.
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.
         input_shapes: Shapes by input name, in place of the file's.
+        outputs: The names of the tensors that a run gives, inner ones too, in place of the file's outputs.
         profile: Records events for `model.profiler`.
         passes: False keeps every layer apart, to help find a fault. It is slower.
         cache_dir: Where compiled code is kept. The default is ARMNNPY_CACHE_DIR, or the user's cache folder.
@@ -49,5 +52,8 @@ def load(
         limits=limits or Limits(),
     )
     network = source if isinstance(source, Network) else parse(source, options.limits)
+    if outputs is not None:
+        network = with_outputs(network, outputs)
     optimized = optimize(network, backends, options, input_shapes=input_shapes)
-    return Runtime().load(dataclasses.replace(optimized, is_whole_file=network is not source))
+    is_whole_file = network is not source and outputs is None
+    return Runtime().load(dataclasses.replace(optimized, is_whole_file=is_whole_file))

@@ -19,13 +19,18 @@ class Capability(StrEnum):
     """Arm NN's named capabilities."""
 
     NON_CONST_WEIGHTS = "NonConstWeights"
+    """A layer's weights may be computed by the network."""
     CONSTANT_TENSORS_AS_INPUTS = "ConstantTensorsAsInputs"
     ASYNC_EXECUTION = "AsyncExecution"
+    """`Model.run_async` works, and streams of one model may run from several threads."""
     PROTECTED_CONTENT_ALLOCATION = "ProtectedContentAllocation"
     PRE_IMPORT_IO_TENSORS = "PreImportIOTensors"
+    """Large inputs, and outputs given as `out=`, are used in the caller's own memory."""
     EXTERNALLY_MANAGED_MEMORY = "ExternallyManagedMemory"
     MULTI_AXIS_PACKING = "MultiAxisPacking"
+    """Several small tensors may take the memory that a large one has left."""
     SINGLE_AXIS_PACKING = "SingleAxisPacking"
+    """A tensor may take the memory of one that is no longer needed."""
     HAS_FP16 = "HasFp16"
 
 
@@ -80,6 +85,16 @@ class TensorHandle(ABC):
     @abstractmethod
     def read(self) -> Array:
         """Waits for the value, and returns it in an array that nothing else holds."""
+
+    def read_into(self, array: Array) -> None:
+        """Waits for the value, and puts it in a contiguous, aligned array of the right type and shape."""
+        array[...] = self.read()
+
+    def import_output(self, array: Array | None) -> None:  # noqa: B027
+        """Offers, before a run, the array that `read_into` will get, so that the value can be computed in it.
+
+        It overlaps no input or other output. None withdraws the offer, however the run ended.
+        """
 
 
 class Workload(ABC):

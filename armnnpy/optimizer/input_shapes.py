@@ -21,7 +21,7 @@ def first_shapes(network: Network, given: Mapping[str, Sequence[int]]) -> FirstS
     if not isinstance(given, Mapping):
         raise InvalidArgumentError("input_shapes must map input names to shapes, like {'image': (2, 224, 224, 3)}.")
     others = {key: each.network for key, each in network.signatures.items() if each.network is not network}
-    positions = {entry: _positions(entry, network) for entry in (network, *others.values())}
+    positions = {entry: input_positions(entry, network) for entry in (network, *others.values())}
     shapes = {entry: [tensor.shape for tensor in entry.inputs] for entry in positions}
     for name, shape in given.items():
         owners = [entry for entry in positions if name in positions[entry]]
@@ -34,7 +34,7 @@ def first_shapes(network: Network, given: Mapping[str, Sequence[int]]) -> FirstS
     return FirstShapes(tuple(shapes[network]), {key: tuple(shapes[entry]) for key, entry in others.items()})
 
 
-def _positions(entry: Network, model: Network) -> dict[str, int]:
+def input_positions(entry: Network, model: Network) -> dict[str, int]:
     """Each input's position, by its tensor's name and by the names that signatures give it."""
     positions = {tensor.name: index for index, tensor in enumerate(entry.inputs)}
     for signature in model.signatures.values():

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Tensor
-from armnnpy.strings import as_strings
-from armnnpy.tensor import STRING, Array, Quantization, Shape, TensorInfo
+from armnnpy.quantization.multipliers import round_away
+from armnnpy.tensor import Array, Quantization, Shape, TensorInfo
 
 
 @dataclass(frozen=True)
@@ -30,43 +31,48 @@ class Binding:
             size == wanted or axis in self.dynamic_axes for axis, (size, wanted) in enumerate(zip(shape, self.shape))
         )
 
+    def quantize(self, real: ArrayLike) -> Array:
+        """Real values as this tensor stores them. Integers are rounded, and saturate at the ends of their range."""
+        values = self._numbers(real, "quantize")
+        if self.dtype.kind not in "iu":
+            return values.astype(self.dtype)
+        if values.dtype.kind == "c" or np.isnan(values).any():
+            raise InvalidArgumentError(
+                f"{self.name!r} is {self.dtype}, which cannot hold NaN or complex numbers. Replace them."
+            )
+        with np.errstate(all="ignore"):
+            if self.quantization is not None:
+                scale, zero_point = self.quantization.arrays(values.ndim)
+                # As in LiteRT, the division is in float32.
+                values = round_away(values.astype(np.float32) / scale.astype(np.float32)) + zero_point
+            elif values.dtype.kind == "f":
+                values = round_away(values.astype(np.float64))
+            limits = np.iinfo(self.dtype)
+            inside = np.where(values > limits.min, values.astype(self.dtype), self.dtype.type(limits.min))
+            return np.where(values < limits.max, inside, self.dtype.type(limits.max))
+
+    def dequantize(self, stored: ArrayLike) -> Array:
+        """The real values of this tensor's stored ones, as float32. Without quantization they are the same."""
+        if self.quantization is None:
+            return np.asarray(stored)
+        values = self._numbers(stored, "dequantize")
+        scale, zero_point = self.quantization.arrays(values.ndim)
+        return np.asarray((values - zero_point) * scale, np.float32)
+
+    def _numbers(self, given: ArrayLike, action: str) -> Array:
+        try:
+            values = np.asarray(given)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InvalidArgumentError(f"{action} takes an array of numbers: {error}") from None
+        if values.dtype.kind not in "biufc":
+            raise InvalidArgumentError(f"{action} takes an array of numbers, not {given!r:.60}.")
+        axis = None if self.quantization is None else self.quantization.axis
+        if axis is not None and (values.ndim != len(self.shape) or values.shape[axis] != self.shape[axis]):
+            raise InvalidArgumentError(
+                f"{self.name!r} has {self.quantization}, so {action} needs the shape {self.shape}, not {values.shape}."
+            )
+        return values
+
 
 def binding_of(tensor: Tensor, dynamic_axes: tuple[int, ...] = ()) -> Binding:
     return Binding(tensor.name, tensor.shape, tensor.dtype, tensor.info.quantization, dynamic_axes)
-
-
-def ready_form(x: Binding | Array) -> tuple[Shape | None, np.dtype[Any]]:
-    """The shape and type with which an array needs no `accept`. No shape will do for strings: each is checked."""
-    return None if x.dtype == STRING else x.shape, x.dtype
-
-
-def accept(binding: Binding, value: object) -> Array:
-    """The value as an array that fits the input. It is converted only where nothing is lost."""
-    array = _with_type(binding, value)
-    if not binding.takes_shape(array.shape):
-        wanted = ", ".join("any" if axis in binding.dynamic_axes else str(n) for axis, n in enumerate(binding.shape))
-        raise InvalidArgumentError(
-            f"Input {binding.name!r} must have the shape ({wanted}), not {array.shape}. "
-            "Reshape the array, or load the model with input_shapes."
-        )
-    return array
-
-
-def _with_type(binding: Binding, value: object) -> Array:
-    if binding.dtype == STRING:
-        return as_strings(value, f"Input {binding.name!r}")
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise InvalidArgumentError(f"Input {binding.name!r} must be an array of {binding.dtype}: {error}") from None
-    if np.can_cast(array.dtype, binding.dtype):
-        return array.astype(binding.dtype, copy=False)
-    if isinstance(value, list | tuple | int | float) and array.dtype.kind in "iuf":
-        # Python's numbers have no width of their own, so their values decide.
-        with np.errstate(all="ignore"):
-            converted = array.astype(binding.dtype)
-        if binding.dtype.kind in "fc" or np.array_equal(converted, array):
-            return converted
-    quantized = binding.quantization is not None and array.dtype.kind == "f"
-    remedy = f"Quantize it with {binding.quantization}" if quantized else f"Convert it with .astype('{binding.dtype}')"
-    raise InvalidArgumentError(f"Input {binding.name!r} must be {binding.dtype}, not {array.dtype}. {remedy}.")

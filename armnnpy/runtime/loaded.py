@@ -45,6 +45,8 @@ class LoadedPlan:
 
     def __init__(self, plan: Plan, context: LoadContext, profiler: Profiler, weights: WeightStore | None) -> None:
         self.plan, self._profiler = plan, profiler
+        self.output_infos = [tensor.info for tensor in plan.outputs]
+        self.has_static_outputs = all(info.is_static for info in self.output_infos)
         self._release_weights = weights.release if weights else lambda: None
         self._factories: dict[Backend, WorkloadFactory] = {}
         self._infos: dict[Workload, WorkloadInfo] = {}
@@ -60,6 +62,21 @@ class LoadedPlan:
         for call in self._calls:
             call()
         return list(map(operator.call, self._reads))
+
+    def run_into(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
+        """Runs into contiguous, aligned arrays that overlap neither each other nor the inputs."""
+        try:
+            for handle, array in zip(self._outputs, out):
+                handle.import_output(array)
+            for position, write in self._writes:
+                write(arrays[position])
+            for call in self._calls:
+                call()
+            for handle, array in zip(self._outputs, out):
+                handle.read_into(array)
+        finally:
+            for handle in self._outputs:
+                handle.import_output(None)
 
     def run_profiled(self, arrays: Sequence[Array]) -> list[Array]:
         event = self._profiler.event
@@ -119,7 +136,8 @@ class LoadedPlan:
             for backend in (*parts, None)
             if tensor in (self.plan.outputs if backend is None else parts[backend].imports)
         ]
-        self._reads = [handle(homes.get(tensor), tensor).read for tensor in self.plan.outputs]
+        self._outputs = [handle(homes.get(tensor), tensor) for tensor in self.plan.outputs]
+        self._reads = [output.read for output in self._outputs]
 
     def _configure(self, step: int) -> Workload:
         self._release_weights()  # those packed so far, so that a model is never in memory twice

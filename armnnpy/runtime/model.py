@@ -6,7 +6,7 @@ import functools
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,14 +15,22 @@ from armnnpy.errors import ExecutionError, InvalidArgumentError, out_of_memory, 
 from armnnpy.metadata import Metadata, TensorMetadata
 from armnnpy.network import Network
 from armnnpy.optimizer import OptimizedNetwork, Placement, optimize_at
+from armnnpy.optimizer.input_shapes import input_positions
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import parse
 from armnnpy.profiling import Profiler
-from armnnpy.runtime.bindings import Binding, accept, binding_of, ready_form
+from armnnpy.runtime.arguments import accept, accept_outputs, in_order, ready_form, wrong_output
+from armnnpy.runtime.bindings import Binding, binding_of
 from armnnpy.runtime.loaded import LoadedPlan
+from armnnpy.runtime.queue import RunQueue
 from armnnpy.runtime.stream import Stream
-from armnnpy.tensor import Array, Shape
+from armnnpy.tensor import Array, Shape, TensorInfo
 from armnnpy.utils import forks
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_NDARRAY = np.ndarray  # saves each run a look-up
 
 
 class Runtime:
@@ -60,6 +68,7 @@ class Model:
         self._contents: _Contents | None = _Contents(optimized, initial, stream)
         self._last_placement: list[Placement] = []
         self._lock, self._is_torn = threading.Lock(), False
+        self._queue = RunQueue()
         forks.notify_in_child(self)
         self._close = weakref.finalize(self, stream.close)
         self._close.atexit = False
@@ -101,21 +110,38 @@ class Model:
         """For each signature's key, a function from named arrays to named arrays."""
         return _Signatures({key: SignatureRunner(self, key) for key in self._network.signatures})
 
-    def run(self, *arrays: Any) -> list[Array]:
-        """Takes one array for each input, and returns the outputs, which belong to the caller."""
+    def run(self, /, *arrays: Any, out: Sequence[Any] | None = None, **named: Any) -> list[Array]:
+        """Runs the model, and returns its outputs, which belong to the caller.
+
+        Args:
+            arrays: The inputs in order, or one dict of them by name. Each is a numpy, DLPack or buffer object.
+            out: An array for each output. The run fills these and returns them, instead of making new ones.
+            named: Inputs by the name of their tensor, or by a signature's name for it.
+        """
         with self._lock:
             # Tiny models feel every line here, so the usual case comes first and does no more than it must.
-            loaded = self._first
-            if loaded is not None and len(arrays) == len(self._expected) and not self.profiler.enabled:
-                for array, (shape, dtype) in zip(arrays, self._expected):
-                    if type(array) is not np.ndarray or array.shape != shape or array.dtype != dtype:
+            loaded, expected = self._first, self._expected
+            if loaded is not None and len(arrays) == len(expected) and not named and not self.profiler.enabled:
+                position = 0
+                for array in arrays:
+                    shape, dtype = expected[position]
+                    if type(array) is not _NDARRAY or array.shape != shape or array.dtype != dtype:
                         break
+                    position += 1  # noqa: SIM113  (zip and enumerate are slower)
                 else:
                     try:
-                        return loaded.run(arrays)
+                        return loaded.run(arrays) if out is None else _run_into(loaded, arrays, out, profiled=False)
                     except MemoryError:
                         raise out_of_memory("run the model") from None
-            return self._run(self._network, self.inputs, arrays)
+            values = in_order(self.inputs, self._input_positions, arrays, named)
+            return self._run(self._network, self.inputs, values, out)
+
+    def run_async(self, /, *arrays: Any, out: Sequence[Any] | None = None, **named: Any) -> "Future[list[Array]]":
+        """Queues a `run` on the model's own thread, and returns its future at once. Queued runs keep their order.
+
+        The arrays are not copied, so leave them unchanged until the future is done. It also carries any error.
+        """
+        return self._queue.submit(self.run, *arrays, out=out, **named)
 
     def reset(self) -> None:
         """Returns every variable to its value just after loading."""
@@ -129,7 +155,8 @@ class Model:
         return Model(contents.optimized, contents.initial)
 
     def close(self) -> None:
-        """Frees this stream's memory now. The last stream to close also frees the code, weights and threads."""
+        """Finishes queued runs and frees this stream's memory. The last stream also frees code, weights and threads."""
+        self._queue.close()
         with self._lock:
             self._last_placement, self._first = self.placement, None
             self._close()
@@ -143,13 +170,16 @@ class Model:
     def _network(self) -> Network:
         return self._optimized.network
 
-    def _run(self, network: Network, bindings: Sequence[Binding], values: Sequence[Any]) -> list[Array]:
+    @functools.cached_property
+    def _input_positions(self) -> dict[str, int]:
+        return input_positions(self._network, self._network)
+
+    def _run(
+        self, network: Network, bindings: Sequence[Binding], values: Sequence[Any], out: Sequence[Any] | None = None
+    ) -> list[Array]:
         optimized, _, stream = self._open()
         if self._is_torn:
             raise ExecutionError("The process forked during a run, which left the state half updated. Call reset().")
-        if len(values) != len(bindings):
-            listed = ", ".join(f"{binding.name} {binding.info}" for binding in bindings)
-            raise InvalidArgumentError(f"The model takes {len(bindings)} inputs ({listed}), not {len(values)}.")
         arrays = [accept(binding, value) for binding, value in zip(bindings, values)]
         shapes = tuple(array.shape for array in arrays)
         if network is optimized.network:
@@ -159,6 +189,8 @@ class Model:
             self._expected = list(map(ready_form, arrays))
             self._first = loaded  # last, so that Ctrl-C cannot pair it with another plan's shapes
         try:
+            if out is not None:
+                return _run_into(loaded, arrays, out, self.profiler.enabled)
             return loaded.run_profiled(arrays) if self.profiler.enabled else loaded.run(arrays)
         except MemoryError:
             raise out_of_memory("run the model") from None
@@ -169,9 +201,28 @@ class Model:
         return contents
 
     def _after_fork(self) -> None:
+        self._queue = RunQueue()  # the parent's thread is not in this process
         if forks.is_held(self._lock):
             self._lock, self._first = threading.Lock(), None
             self._is_torn = self._contents is not None and len(self._contents.stream.state) > 0
+
+
+def _run_into(loaded: LoadedPlan, arrays: Sequence[Array], out: Sequence[Any], profiled: bool) -> list[Array]:
+    """Fills the caller's arrays: in place where that is safe, and otherwise by copying the finished results."""
+    targets = accept_outputs(loaded.output_infos, out)
+    if loaded.has_static_outputs and not profiled and all(_is_importable(target, arrays) for target in targets):
+        loaded.run_into(arrays, targets)
+        return list(out)
+    results = loaded.run_profiled(arrays) if profiled else loaded.run(arrays)
+    for position, (target, result) in enumerate(zip(targets, results)):
+        if target.shape != result.shape:
+            raise wrong_output(position, TensorInfo(result.shape, result.dtype), target)
+        target[...] = result
+    return list(out)
+
+
+def _is_importable(target: Array, inputs: Sequence[Array]) -> bool:
+    return target.flags.carray and not any(np.may_share_memory(target, array) for array in inputs)
 
 
 def _unpickle_v1(
@@ -212,7 +263,7 @@ class SignatureRunner:
             raise unknown_name("signature input", name, signature.inputs)
         if missing := signature.inputs.keys() - arrays.keys():
             raise InvalidArgumentError(f"The signature also needs {', '.join(sorted(missing))}. Pass each by name.")
-        values = [arrays[name] for name in sorted(arrays, key=signature.inputs.__getitem__)]
+        values = in_order(self._bindings, signature.inputs, (), arrays)
         with self._model._lock:
             outputs = self._model._run(signature.network, self._bindings, values)
         return {name: outputs[position] for name, position in signature.outputs.items()}

@@ -13,7 +13,6 @@ from armnnpy.parsers.labels import read_labels
 from armnnpy.runtime import Model
 from armnnpy.tensor import Array
 from armnnpy.tools.drawing import draw_detections, draw_mask
-from armnnpy.tools.files.fitting import dequantize as real_values
 from armnnpy.tools.files.images import Photo
 from armnnpy.tools.files.inputs import InputOptions
 from armnnpy.tools.files.results import unique
@@ -111,7 +110,7 @@ def run(
         except ArmnnError as error:
             named = not files or any(str(file) in str(error) for file in files)
             return Prediction(files, error=str(error) if named else f"{files[0]}: {error}")
-        real = list(map(real_values, stored, model.outputs))
+        real = [binding.dequantize(array) for binding, array in zip(model.outputs, stored)]
         taken: set[str] = set()
         names = [unique(binding.name or "output", taken) for binding in model.outputs]
         kind, findings, mask = read(real, sample)

@@ -10,7 +10,7 @@ import numpy as np
 
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.runtime import Binding, Model
-from armnnpy.runtime.bindings import accept
+from armnnpy.runtime.arguments import accept
 from armnnpy.tensor import Array
 from armnnpy.tools.files.images import Photo
 from armnnpy.tools.files.inputs import InputOptions, read_file

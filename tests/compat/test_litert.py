@@ -152,11 +152,29 @@ def test_an_unknown_operator_fails_when_allocating(rng):
         interpreter.allocate_tensors()
 
 
-def test_an_inner_tensor_that_is_not_preserved_is_refused(content):
+@pytest.mark.parametrize("listed", [[], [4]])
+def test_an_inner_tensor_is_read_on_request(content, rng, listed):
+    keeping_all = facade.Interpreter(model_content=content, experimental_preserve_all_tensors=True)
+    interpreter = facade.Interpreter(model_content=content, preserve_tensors=listed)
+    for each in (keeping_all, interpreter):
+        each.allocate_tensors()
+    for x in random_array(rng, (2, 1, 4), "int8"):
+        assert_same(run(interpreter, x), run(keeping_all, x))
+        assert_same(*([each.get_tensor(index) for index in (4, 5, 1)] for each in (interpreter, keeping_all)))
+
+
+def test_an_inner_tensor_is_refused_when_the_last_run_cannot_be_repeated(content, rng, shared):
     interpreter = facade.Interpreter(model_content=content)
     interpreter.allocate_tensors()
-    with pytest.raises(ValueError, match="experimental_preserve_all_tensors"):
+    run(interpreter, random_array(rng, (1, 4), "int8"))
+    interpreter.set_tensor(1, np.zeros((1, 4), "int8"))
+    with pytest.raises(ValueError, match=r"preserve_tensors=\[4\]"):
         interpreter.get_tensor(4)
+    stateful = facade.Interpreter(shared / "models" / "mnist_lstm_f32.tflite")
+    stateful.allocate_tensors()
+    stateful.invoke()
+    with pytest.raises(ValueError, match="cannot be repeated"):
+        stateful.get_tensor(stateful._get_ops_details()[0]["outputs"][0])
 
 
 @pytest.mark.parametrize("name", ["mnist_lstm_int8", "wakeword_okay_nabu_int8"])

@@ -54,7 +54,7 @@ def test_results_belong_to_the_caller(model):
         ([X.T], r"'x' must have the shape \(2, 3\), not \(3, 2\)"),
         ([X.astype("float64")], r"must be float32, not float64. Convert it with \.astype"),
         ([], r"takes 1 inputs \(x float32\[2,3\]\), not 0"),
-        (["text"], "must be float32"),
+        (["text"], "must be float32, not a str"),
     ],
 )
 def test_a_wrong_input_is_refused_with_what_was_expected(arrays, message):

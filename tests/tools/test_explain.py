@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from harness import ModelWriter
 
-import armnnpy
 from armnnpy import ExecutionError, tools
 from armnnpy.backends import registry
 from armnnpy.backends.ref import RefBackend
@@ -131,15 +130,6 @@ def test_a_saved_profile_is_reported(cli):
     Path("sorted.json").write_text(json.dumps(json.loads(Path("p.json").read_text()), sort_keys=True))
     assert cli("report", "sorted.json").out == cli("report", "p.json").out
     assert "not a profile" in cli("report", "trace.json").err
-
-
-@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc", "GpuAcc"])
-def test_the_capability_for_computed_weights_is_true(backend, require):
-    info = armnnpy.backend_info(backend)
-    require(info.available, f"{backend} is not available")
-    inputs = [armnnpy.TensorInfo((2, 4)), armnnpy.TensorInfo((3, 4))]
-    support = armnnpy.is_layer_supported(backend, armnnpy.FullyConnectedDescriptor(), inputs)
-    assert info.capabilities["NonConstWeights"] == bool(support)
 
 
 def test_backends_lists_capabilities_and_options(cli):

@@ -36,6 +36,7 @@ class CpuBackend(KernelBackend):
             Capability.NON_CONST_WEIGHTS,
             Capability.CONSTANT_TENSORS_AS_INPUTS,
             Capability.ASYNC_EXECUTION,
+            Capability.PRE_IMPORT_IO_TENSORS,
             Capability.MULTI_AXIS_PACKING,
             Capability.SINGLE_AXIS_PACKING,
             Capability.HAS_FP16,

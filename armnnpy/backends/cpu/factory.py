@@ -39,6 +39,9 @@ class ArenaHandle(TensorHandle):
     def read(self) -> Array:
         return self._array.copy()
 
+    def read_into(self, array: Array) -> None:
+        array[...] = self._array
+
 
 class DirectHandle(TensorHandle):
     """A large tensor: kernels read the caller's own array, or write the array that the caller will get."""
@@ -49,6 +52,10 @@ class DirectHandle(TensorHandle):
         self._shape, self._dtype, self._room = tensor.shape, tensor.dtype, tensor.info.nbytes + ALIGNMENT
         self._array: Any = None
         self._given = False
+        self._imported: Array | None = None
+
+    def import_output(self, array: Array | None) -> None:
+        self._imported = array
 
     def write(self, array: Array) -> None:
         self._array = array if array.flags.c_contiguous else np.ascontiguousarray(array)
@@ -56,7 +63,10 @@ class DirectHandle(TensorHandle):
 
     def renew(self) -> None:
         """Makes the array for this run's result. It starts on a cache line, so that no store straddles two."""
-        self._array, self._given = None, False
+        self._array, self._given = self._imported, False
+        if self._imported is not None:
+            self._point_at(address_of(self._imported))
+            return
         memory = np.empty(self._room, np.uint8)
         start = address_of(memory)
         skip = -start % ALIGNMENT
@@ -71,6 +81,10 @@ class DirectHandle(TensorHandle):
         array: Array = self._array.copy() if self._given else self._array
         self._given = True
         return array
+
+    def read_into(self, array: Array) -> None:
+        if array is not self._array:
+            array[...] = self._array
 
 
 class NativeCall:

@@ -39,7 +39,7 @@ class HexagonBackend(KernelBackend):
     id = "Hexagon"
     summary = "Hexagon v66 HVX machine code for 8-bit networks"
     caveat = "Hexagon is emulated by QEMU: its wall time says nothing about a DSP, and it has not run on hardware."
-    capabilities = frozenset({Capability.CONSTANT_TENSORS_AS_INPUTS, Capability.HAS_FP16})
+    capabilities = frozenset({Capability.CONSTANT_TENSORS_AS_INPUTS, Capability.ASYNC_EXECUTION, Capability.HAS_FP16})
     known_options: ClassVar[Mapping[str, Option]] = {
         "dump_dir": Option(None, "A folder to write each kernel's assembly and object file to"),
         "hvx": Option(True, "False compiles scalar loops instead, to compare counts with", (True, False)),

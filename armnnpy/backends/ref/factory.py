@@ -15,6 +15,9 @@ class RefTensorHandle(TensorHandle):
     def read(self) -> Array:
         return self._values[self._tensor].copy()
 
+    def read_into(self, array: Array) -> None:
+        array[...] = self._values[self._tensor]
+
 
 class RefWorkloadFactory(WorkloadFactory):
     """Holds one stream's arrays. numpy allocates each result, and it is dropped after its last use."""

@@ -11,7 +11,7 @@ import numpy as np
 from armnnpy.backends import registry
 from armnnpy.compat.errors import raising
 from armnnpy.compat.litert.delegate import Delegate
-from armnnpy.compat.litert.session import Session, allow_any_size, expose_inner_tensors
+from armnnpy.compat.litert.session import Session, allow_any_size, expose_inner_tensors, preserve
 from armnnpy.errors import ArmnnError, UnsupportedError
 from armnnpy.network import Network
 from armnnpy.options import Limits, Options
@@ -51,7 +51,10 @@ class Interpreter:
         experimental_compress_quantization_zero_points: bool = False,
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
+        *,
+        preserve_tensors: Sequence[int | str] = (),
     ) -> None:
+        """`preserve_tensors`, which LiteRT lacks, lists the indices or names of inner tensors to keep after a run."""
         source = model_path or model_content
         if not source or (model_path and model_content):
             raise ValueError("Give either `model_path` or `model_content`.")
@@ -74,8 +77,11 @@ class Interpreter:
             except UnsupportedError as error:  # as in LiteRT, the details can be read, and allocating fails
                 self._network = error
         self._main = self._catalog.subgraphs[0]
-        if isinstance(self._network, Network) and experimental_preserve_all_tensors:
-            expose_inner_tensors(self._network, self._main.tensors)
+        if isinstance(self._network, Network):
+            with raising(ValueError):
+                preserve(self._network, self._main.tensors, preserve_tensors)
+            if experimental_preserve_all_tensors:
+                expose_inner_tensors(self._network, self._main.tensors, range(len(self._main.tensors)))
         self._session: Session | None = None
         self._shapes: dict[tuple[int, int], Shape] = {}
         """By subgraph and index, where a tensor's shape may no longer be the file's."""
@@ -83,6 +89,8 @@ class Interpreter:
         self._results: list[int] = []
         """The index of each of the model's outputs, preserved tensors included."""
         self._allocated = False
+        self._can_repeat = False
+        """Whether the inputs are still those of the last run."""
 
     @property
     def model(self) -> Model:
@@ -134,14 +142,21 @@ class Interpreter:
         if target is None or array.dtype != target.dtype or array.shape != target.shape:
             self._refuse_setting(tensor_index, array)
         target[...] = array
+        self._can_repeat = False
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        """A copy of an input, an output, a constant, recurrent state or a preserved tensor."""
+        """A copy of a tensor. The first request for an inner one repeats the last run, and later runs keep it."""
         return self._value(subgraph_index, tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's current memory, to read or write without a copy."""
-        return lambda: self._value(0, tensor_index)
+
+        def view() -> Array:
+            if tensor_index in self._main.inputs:
+                self._can_repeat = False  # the caller may write to it
+            return self._value(0, tensor_index)
+
+        return view
 
     def invoke(self) -> None:
         if self._session is None or not self._allocated:
@@ -152,6 +167,7 @@ class Interpreter:
         except ArmnnError as error:
             raise RuntimeError(str(error)) from error
         values.update(zip(self._results, outputs))
+        self._can_repeat = True
 
     def reset_all_variables(self) -> None:
         """Resets the state of recurrent layers. As in LiteRT, a model's resource variables keep their values."""
@@ -266,7 +282,7 @@ class Interpreter:
     def _resize(self, index: int, shape: Shape) -> None:
         if shape != self._shape(0, index):
             self._shapes[0, index] = shape
-            self._allocated, self._values = False, {}
+            self._allocated, self._can_repeat, self._values = False, False, {}
 
     def _tensors(self, subgraph: int) -> list[StoredTensor]:
         if not 0 <= subgraph < self.num_subgraphs():
@@ -294,10 +310,27 @@ class Interpreter:
             return constant
         if not self._allocated:
             raise ValueError("Tensor data is null. Run allocate_tensors() first")
+        if subgraph == 0 and self._repeat_keeping(index):
+            return self._values[index]
         raise ValueError(
-            f"Tensor data is null: tensor {index} is not kept after a run. "
-            "experimental_preserve_all_tensors=True keeps those that the first subgraph computes."
+            f"Tensor data is null: tensor {index} was not kept, and the last run cannot be repeated to get it. "
+            f"Interpreter(..., preserve_tensors=[{index}]) keeps it if the first subgraph computes it, and "
+            "experimental_preserve_all_tensors=True keeps all such tensors."
         )
+
+    def _repeat_keeping(self, index: int) -> bool:
+        """Makes an inner tensor an output, and runs again. A model with state would not give the same values."""
+        if not self._can_repeat or self._session is None or self._session.has_state:
+            return False
+        assert isinstance(self._network, Network)
+        if not expose_inner_tensors(self._network, self._main.tensors, [index]):
+            return False
+        inputs = {position: self._values[position] for position in self._main.inputs}
+        self._session, self._allocated = None, False
+        self.allocate_tensors()
+        self._values |= inputs
+        self.invoke()
+        return True
 
 
 class SignatureRunner:

@@ -3,15 +3,16 @@
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from armnnpy.compat.litert.delegate import Delegate
 from armnnpy.descriptor import LateDescriptor
-from armnnpy.errors import ArmnnWarning
+from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.layers import ReadVariableDescriptor
 from armnnpy.layers.sampling import SamplingDescriptor
 from armnnpy.network import Network, Tensor
 from armnnpy.optimizer import optimize_at
+from armnnpy.optimizer.outputs import tensor_named
 from armnnpy.optimizer.specialize import specialize
 from armnnpy.options import Options
 from armnnpy.parsers.tflite.catalog import StoredTensor
@@ -37,6 +38,11 @@ class Session:
         self.model = Runtime().load(self._optimized)
         if delegate and delegate.logs_placement:
             self._log_placement()
+
+    @property
+    def has_state(self) -> bool:
+        """Whether any run so far has used a variable."""
+        return len(self.model._open().stream.state) > 0
 
     def takes(self, shapes: Sequence[Shape]) -> bool:
         return all(binding.takes_shape(shape) for binding, shape in zip(self.model.inputs, shapes))
@@ -99,8 +105,21 @@ def allow_any_size(network: Network, shapes: Sequence[Shape]) -> None:
     network.dynamic_axes = {tensor: tuple(range(len(shape))) for tensor, shape in zip(network.inputs, shapes)}
 
 
-def expose_inner_tensors(network: Network, stored: Sequence[StoredTensor]) -> None:
-    """Makes an output of every computed tensor that the file has, apart from recurrent state."""
-    wanted = {index for index, tensor in enumerate(stored) if not tensor.is_variable}
+def expose_inner_tensors(network: Network, stored: Sequence[StoredTensor], indices: Iterable[int]) -> list[Tensor]:
+    """Makes outputs of the computed tensors among these, apart from recurrent state. Gives those that it added."""
+    wanted = {index for index in indices if not stored[index].is_variable}
     wanted -= {tensor.index for tensor in network.outputs}
-    network.outputs += [tensor for layer in network.layers for tensor in layer.outputs if tensor.index in wanted]
+    added = [tensor for layer in network.layers for tensor in layer.outputs if tensor.index in wanted]
+    network.outputs += added
+    return added
+
+
+def preserve(network: Network, stored: Sequence[StoredTensor], chosen: Sequence[int | str]) -> None:
+    """Makes outputs of the tensors with these indices or names."""
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        raise InvalidArgumentError(f"preserve_tensors must be a list of indices or names, not {chosen!r}.")
+    for each in chosen:
+        index = tensor_named(network, each).index if isinstance(each, str) else each
+        if index is None or index not in range(len(stored)):
+            raise InvalidArgumentError(f"Invalid tensor index {each!r}: there are {len(stored)} tensors.")
+        expose_inner_tensors(network, stored, [index])

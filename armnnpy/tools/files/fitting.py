@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.quantization.multipliers import round_away
 from armnnpy.runtime.bindings import Binding
 from armnnpy.tensor import Array, Shape
 
@@ -39,27 +38,6 @@ def fit_type(array: Array, name: object, binding: Binding) -> Array:
         remedy = "If these are real values, ask for --quantize" if binding.quantization else "Convert it first"
         raise InvalidArgumentError(f"{name} holds {array[lost][0]}, but {describe(binding)}. {remedy}.")
     return converted
-
-
-def quantize(real: Array, binding: Binding) -> Array:
-    """Real values as the tensor stores them."""
-    if binding.dtype.kind not in "iu":
-        return real.astype(binding.dtype)
-    if np.isnan(real).any():
-        raise InvalidArgumentError(f"Input {binding.name!r} is {binding.dtype}, which cannot hold NaN. Replace them.")
-    scale, zero_point = binding.quantization.arrays(real.ndim) if binding.quantization else (1, 0)
-    limits = np.iinfo(binding.dtype)
-    with np.errstate(all="ignore"):
-        steps = round_away(real.astype(np.float32) / np.asarray(scale, np.float32)) + zero_point
-    return np.asarray(np.clip(steps, limits.min, limits.max)).astype(binding.dtype)
-
-
-def dequantize(stored: Array, binding: Binding) -> Array:
-    """The real values of a quantized tensor, as float32. Any other is returned as it is."""
-    if binding.quantization is None:
-        return stored
-    scale, zero_point = binding.quantization.arrays(stored.ndim)
-    return np.asarray((stored - zero_point) * scale, np.float32)
 
 
 def flat_shape(size: int, binding: Binding) -> Shape | None:

@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.runtime.bindings import Binding
 from armnnpy.tensor import Array
-from armnnpy.tools.files.fitting import quantize
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
@@ -140,4 +139,4 @@ def _scaled(pixels: Array, binding: Binding, mean: Sequence[float], std: Sequenc
     mean, std = mean or [0], std or [1]
     if not {len(mean), len(std)} <= {1, channels} or 0 in std or not np.isfinite([*mean, *std]).all():
         raise InvalidArgumentError(f"mean and std each need 1 or {channels} finite values, and no std may be 0.")
-    return quantize((pixels - np.array(mean, np.float32)) / np.array(std, np.float32), binding)
+    return binding.quantize((pixels - np.array(mean, np.float32)) / np.array(std, np.float32))

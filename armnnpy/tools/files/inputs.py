@@ -94,7 +94,7 @@ def _fit(array: Array, path: PathLike, binding: Binding, options: InputOptions) 
         message = f"{path} holds uint8 values, which enter unscaled. If they are pixels, give the picture instead."
         warnings.warn(message, ArmnnWarning, stacklevel=3)
     if options.quantize and binding.quantization is not None and array.dtype.kind != "c":
-        return fitting.quantize(array, binding)
+        return binding.quantize(array)
     return fitting.fit_type(array, path, binding)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.runtime.bindings import Binding
 from armnnpy.tensor import Array
-from armnnpy.tools.files.fitting import quantize
 
 
 def is_sound(data: bytes) -> bool:
@@ -32,7 +31,7 @@ def sound_tensor(data: bytes, name: object, binding: Binding, sample_rate: int |
     samples = np.pad(samples[:wanted], (0, max(wanted - len(samples), 0)))
     if binding.dtype.kind == "i" and binding.quantization is None:
         samples = samples * 2.0 ** (min(8 * binding.dtype.itemsize, 16) - 1)
-    return quantize(samples, binding).reshape([wanted if index == axis else 1 for index in range(len(binding.shape))])
+    return binding.quantize(samples).reshape([wanted if index == axis else 1 for index in range(len(binding.shape))])
 
 
 def _time_axis(binding: Binding) -> int:

@@ -68,9 +68,12 @@ class ClTensorHandle(TensorHandle):
 
     def read(self) -> Array:
         array = np.empty(self._info.shape, self._info.dtype)
+        self.read_into(array)
+        return array
+
+    def read_into(self, array: Array) -> None:
         self._queue.run([self._copy(array, to_device=False, wait=True)])
         self._wait()
-        return array
 
     def close(self) -> None:
         """The queue must be finished afterwards."""
@@ -99,11 +102,9 @@ class PinnedTensorHandle(ClTensorHandle):
             self._copy_on_host(self._host, array)
         self._queue.run(self._upload)
 
-    def read(self) -> Array:
-        array = np.empty_like(self._host)
+    def read_into(self, array: Array) -> None:
         self._wait()
         self._copy_on_host(array, self._host)
-        return array
 
     def close(self) -> None:
         self._mapped.base.release(self._queue.handle)
