@@ -1,4 +1,4 @@
-"""Brief kernels that share one launch. NVIDIA's cards get this by default, and test_oclgrind.py runs it in CI."""
+"""Short kernels as steps of one persistent kernel. NVIDIA's cards get this, and test_oclgrind.py runs it in CI."""
 
 import pytest
 from gpu.networks import convolve

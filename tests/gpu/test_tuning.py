@@ -7,9 +7,9 @@ from gpu.networks import network_of
 
 import armnnpy
 from armnnpy import MeanDescriptor, TensorInfo
-from armnnpy.backends.cl.codegen import reduce
 from armnnpy.backends.cl.runtime.device import open_device
 from armnnpy.backends.cl.tuning import Tuner
+from armnnpy.backends.cl.workloads.reduction import ClReduceWorkload
 
 MEAN = network_of(MeanDescriptor((1,)), TensorInfo((3, 40)))
 
@@ -17,8 +17,8 @@ MEAN = network_of(MeanDescriptor((1,)), TensorInfo((3, 40)))
 @pytest.fixture
 def tune(on_gpu, tmp_path, monkeypatch):
     """Loads and checks a model with a tuning file, and returns each variant that was generated, the chosen one last."""
-    generated, generate = [], reduce.generate
-    monkeypatch.setattr(reduce, "generate", lambda k, variant, t: generated.append(variant) or generate(k, variant, t))
+    generated, generate = [], ClReduceWorkload.generate
+    monkeypatch.setattr(ClReduceWorkload, "generate", lambda k, each, t: generated.append(each) or generate(k, each, t))
 
     def tune(level):
         generated.clear()

@@ -93,13 +93,14 @@ class Tuner:
 
 
 def _key(kernel: Kernel, target: Target) -> str:
-    """What a kernel's speed depends on. Weights and scales are left out, so similar layers share an entry."""
+    """What a kernel's speed depends on. Weights and scales are left out, so similar layers share an entry.
+
+    Stored files hold these keys, so the names and reprs of the classes in them must not change.
+    """
     views = [view for view in (kernel.output, *kernel.sources) if not view.tensor.is_constant]
     facts: list[object] = [(view.shape, view.strides, target.layouts[view.tensor]) for view in views]
-    facts += [getattr(kernel, name, None) for name in ("window", "axes")] + [
-        target.fast_math,
-        target.traits.in_sequence,
-    ]
+    facts += [getattr(kernel, name, None) for name in ("window", "axes")]
+    facts += [target.fast_math, target.traits.in_sequence]
     return f"{type(kernel).__name__} {hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armnnpy.backends.cl.passes.layout import TEXEL, Layout
+from armnnpy.backends.cl.codegen.layout import TEXEL, Layout
 from armnnpy.compiler.ir.expr import Type
 
 VALUE_TYPES = {Type.FLOAT: "float", Type.INT: "int", Type.LONG: "long", Type.BOOL: "int"}

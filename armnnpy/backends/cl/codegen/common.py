@@ -7,8 +7,8 @@ import numpy as np
 
 from armnnpy.backends.cl.codegen.access import Operand, component
 from armnnpy.backends.cl.codegen.indexing import power_at_least
+from armnnpy.backends.cl.codegen.layout import TEXEL
 from armnnpy.backends.cl.codegen.source import Source, Target
-from armnnpy.backends.cl.passes.layout import TEXEL
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Op, transform
 from armnnpy.compiler.ir.kernels import Kernel, Sliding, Weighted
@@ -64,7 +64,7 @@ def channel_alignment(view: View, depth: int) -> int:
 
 
 def biased_epilogue(kernel: Kernel, bias: Array | None) -> Expr:
-    """The epilogue for sums that lack their bias."""
+    """The kernel's epilogue, with the bias added to the accumulator first and its rescales legalized."""
     shape = kernel.output.shape
     epilogue = legalize_rescales(kernel.epilogue, shape)
     if bias is None or not bias.any():
@@ -74,7 +74,7 @@ def biased_epilogue(kernel: Kernel, bias: Array | None) -> Expr:
 
 
 def plain_weights(kernel: Weighted, target: Target) -> Array:
-    """Weights that multiply as they are: integers lose their zero point, and `fast_math` may halve floats."""
+    """The weights ready to multiply: integers less their zero point, and floats as float16 if `fast_math` allows."""
     weights = kernel.weights
     if weights.dtype.kind == "f":
         return weights.astype(np.float16) if halves_weights(kernel, target) else weights

@@ -16,16 +16,16 @@ from armnnpy.backends.cl.codegen.common import (
     plain_weights,
     unroll,
 )
-from armnnpy.backends.cl.codegen.costs import ranked
-from armnnpy.backends.cl.codegen.indexing import ceil_div, rows_and_columns
-from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
-from armnnpy.backends.cl.codegen.tiling import WARP, Product, Tiling, define_finish, define_tile
+from armnnpy.backends.cl.codegen.indexing import rows_and_columns
+from armnnpy.backends.cl.codegen.layout import TEXEL, Layout
+from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
+from armnnpy.backends.cl.codegen.tiling import WARP, ProductShape, Tiling, define_finish, define_tile
 from armnnpy.backends.cl.codegen.window import define_fold
-from armnnpy.backends.cl.passes.layout import TEXEL, Layout
 from armnnpy.compiler.ir.expr import Expr, map_views
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import align, ceil_div
 
 _PIECE_BYTES = 8
 """The least that a thread gives the tensor cores at a time."""
@@ -46,11 +46,7 @@ class Separable(Convolution):
         return [self.depthwise.source, *(view for view in super().sources if view != self.source)]
 
 
-def variants(kernel: Convolution, target: Target) -> list[Tiling]:
-    return list(ranked(product_of(kernel, target), target.traits))
-
-
-def generate(kernel: Convolution, tiling: Tiling, target: Target) -> list[Code]:
+def generate(kernel: Convolution, tiling: Tiling, target: Target) -> KernelCode:
     source, product = Source(target), product_of(kernel, target)
     if isinstance(kernel, Separable):
         operand = _define_made_rows(source, kernel, product, tiling)
@@ -75,20 +71,19 @@ def generate(kernel: Convolution, tiling: Tiling, target: Target) -> list[Code]:
     name = "tensor_cores" if product.tensor_cores else "convolution"
     source.include(name)
     name = f"separable_{name}" if isinstance(kernel, Separable) else name
-    return [source.code(name, tiling.work_groups(product), tiling.threads(product), tiling.local_bytes(product))]
+    return source.code(name, tiling.work_groups(product), tiling.threads(product), tiling.local_bytes(product))
 
 
-def product_of(kernel: Convolution, target: Target) -> Product:
+def product_of(kernel: Convolution, target: Target) -> ProductShape:
     count, height, width, depth = kernel.weights.shape
     layout, aligned = _source_layout(kernel, target), channel_alignment(kernel.source, depth)
     terms, size, is_integer = height * width * depth, layout.dtype.itemsize, layout.dtype.kind != "f"
-    shape = Product(kernel.groups, pixels(kernel), count // kernel.groups, 0, 0, 0, is_integer)
+    shape = ProductShape(kernel.groups, pixels(kernel), count // kernel.groups, 0, 0, 0, is_integer)
     if isinstance(kernel, Separable):
         loads = math.prod(kernel.depthwise.window.size) * depth // TEXEL
         # Rows that are a multiple of 128 bytes apart would share their banks.
-        shape = shape._replace(
-            made_bytes=ceil_div(depth * size, 16) * 16 + 16 * (depth * size % 128 == 0), made_loads=loads
-        )
+        skew = 16 if depth * size % 128 == 0 else 0
+        shape = shape._replace(made_bytes=align(depth * size, 16) + skew, made_loads=loads)
     if _suits_tensor_cores(kernel, target):
         narrow = 1 if is_integer else 2
         is_whole = size == narrow and aligned * size >= _PIECE_BYTES
@@ -129,7 +124,7 @@ def _suits_tensor_cores(kernel: Convolution, target: Target) -> bool:
     return halves_weights(kernel, target) if layout.dtype.kind == "f" else layout.dtype.itemsize == 1
 
 
-def _define_made_rows(source: Source, kernel: Separable, product: Product, tiling: Tiling) -> Operand:
+def _define_made_rows(source: Source, kernel: Separable, product: ProductShape, tiling: Tiling) -> Operand:
     """Includes separable.cl, and returns the local memory that it fills."""
     depthwise, layout = kernel.depthwise, _source_layout(kernel, source.target)
     made = Operand.local(layout, f"scratch + {tiling.share_bytes(product)}")
@@ -145,7 +140,9 @@ def _define_made_rows(source: Source, kernel: Separable, product: Product, tilin
     return made
 
 
-def _define_elements(source: Source, kernel: Convolution, operand: Operand, product: Product) -> tuple[Array, Array]:
+def _define_elements(
+    source: Source, kernel: Convolution, operand: Operand, product: ProductShape
+) -> tuple[Array, Array]:
     """Reads a source whose padding is 0. Returns the weights and the bias."""
     kind = "uint" if product.tensor_cores else operand.value_type
     if product.gathered:
@@ -158,10 +155,10 @@ def _define_elements(source: Source, kernel: Convolution, operand: Operand, prod
 
 
 def _define_signed_bytes(
-    source: Source, kernel: Convolution, operand: Operand, product: Product
+    source: Source, kernel: Convolution, operand: Operand, product: ProductShape
 ) -> tuple[Array, Array]:
     """Reads the source as signed bytes, padded with its zero point. Returns the weights and bias for that."""
-    source_shift, weight_shift = (128 * (each.dtype.kind == "u") for each in (kernel.source, kernel.weights))
+    source_shift, weight_shift = (128 if each.dtype.kind == "u" else 0 for each in (kernel.source, kernel.weights))
     zero, offset = kernel.source_zero - source_shift, weight_shift - kernel.weight_zero
     loaded = f"(uchar){operand.load('p')}" if product.gathered else operand.load_words("p", product.step)
     each_byte = 1 if product.gathered else 0x01010101
@@ -174,14 +171,14 @@ def _define_signed_bytes(
     return weights, (kernel.bias - zero * totals).astype(np.int32)
 
 
-def _define_terms(source: Source, weights: Array, product: Product, packed: bool) -> None:
+def _define_terms(source: Source, weights: Array, product: ProductShape, packed: bool) -> None:
     terms = np.ascontiguousarray(weights).reshape(product.groups, product.columns, -1)
     terms = terms.view(np.int32) if packed else terms
     operand = source.operand(View.constant(_padded(terms.transpose(0, 2, 1), (1, 1, 4))).tensor)
     source.macro("WEIGHTS(p)", operand.load_words("p", 4) if packed else operand.load("p", 4))
 
 
-def _define_pieces(source: Source, weights: Array, product: Product, line_taps: int) -> None:
+def _define_pieces(source: Source, weights: Array, product: ProductShape, line_taps: int) -> None:
     piece = product.step * 4 // weights.itemsize
     lines = _padded(weights.reshape(product.columns, -1, line_taps * weights.shape[3]), (1, 1, piece))
     rows = _padded(lines.reshape(product.columns, -1), (16, 4 * piece))

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.cl.codegen.indexing import ceil_div
-from armnnpy.backends.cl.codegen.tiling import WARP, Product, Tiling, candidates
+from armnnpy.backends.cl.codegen.tiling import WARP, ProductShape, Tiling, candidates
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 MOST_VARIANTS = 64
 
@@ -36,7 +36,7 @@ _PRICES = {
 
 
 @functools.lru_cache(maxsize=1024)
-def ranked(product: Product, traits: Traits) -> dict[Tiling, float]:
+def ranked(product: ProductShape, traits: Traits) -> dict[Tiling, float]:
     """The most promising tilings that fit the device, the best first. On a GPU the figures are microseconds."""
     found = candidates(product, traits)
     if traits.is_gpu:
@@ -45,10 +45,11 @@ def ranked(product: Product, traits: Traits) -> dict[Tiling, float]:
     else:
         times = _time_on_a_cpu(product, found)
     order = np.argsort(times, kind="stable")[:MOST_VARIANTS]
-    return dict(zip(map(Tiling._make, np.array(found).T[order].tolist()), np.asarray(times)[order].tolist()))
+    tilings = map(Tiling._make, np.array(found).T[order].tolist())
+    return dict(zip(tilings, np.asarray(times)[order].tolist()))
 
 
-def work(product: Product, tiling: Tiling, traits: Traits) -> dict[str, Any]:
+def work(product: ProductShape, tiling: Tiling, traits: Traits) -> dict[str, Any]:
     """What the busiest compute unit has to do, by kind. Delays count once a round, and instructions once a warp."""
     rows, quads, across, _, split, ahead = tiling
     threads, groups, tile = tiling.threads(product), tiling.work_groups(product), rows * quads
@@ -85,7 +86,7 @@ def work(product: Product, tiling: Tiling, traits: Traits) -> dict[str, Any]:
     }
 
 
-def _resident(product: Product, tiling: Tiling, traits: Traits) -> Any:
+def _resident(product: ProductShape, tiling: Tiling, traits: Traits) -> Any:
     """How many work groups a compute unit holds at once."""
     if traits.in_sequence:
         return 1
@@ -93,6 +94,6 @@ def _resident(product: Product, tiling: Tiling, traits: Traits) -> Any:
     return np.maximum((1 << 16) // (registers * tiling.threads(product)), 1)
 
 
-def _time_on_a_cpu(product: Product, tiling: Tiling) -> Array:
+def _time_on_a_cpu(product: ProductShape, tiling: Tiling) -> Array:
     rows, quads, across, down, _, _ = tiling
     return tiling.work_groups(product) * (across * down * (rows * quads + rows + quads) + 8)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 from armnnpy.compiler.ir.view import View
+from armnnpy.utils.integers import power_below
 
 Index: TypeAlias = Mapping[str, Sequence[int]]
 """Variables of a kernel, each with the axes that it counts through. A vector's lanes run along the last one."""
@@ -61,14 +62,11 @@ def is_uniform(view: View, index: Index, lanes: int) -> bool:
     return not inner or (inner[0][1] == 0 and (len(inner) == 1 or inner[0][0] % lanes == 0))
 
 
-def ceil_div(count: int, size: int) -> int:
-    return -(-count // size)
-
-
 def power_at_most(count: float) -> int:
     """The largest power of two that is no more than the count, and at least 1."""
-    return 1 << max(int(count).bit_length() - 1, 0)
+    return power_below(max(int(count), 1))
 
 
 def power_at_least(count: float) -> int:
+    """The least power of two that is no less than the count."""
     return 1 << max(math.ceil(count) - 1, 0).bit_length()

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from armnnpy.backends.cl.codegen.indexing import ceil_div
-from armnnpy.backends.cl.codegen.source import Code, kernel_file
+from armnnpy.backends.cl.codegen.source import KernelCode, kernel_file
 from armnnpy.backends.cl.traits import Traits
+from armnnpy.utils.integers import ceil_div
 
 SEQUENCE = "sequence"
 
@@ -15,27 +15,27 @@ _MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
 _FUNCTION_OR_TYPE = re.compile(r"^(?:INLINE \w+ (?:NAMED\()?|} |typedef \w+ )(\w+)", re.MULTILINE)
 
 
-class Call(NamedTuple):
+class SequenceEntry(NamedTuple):
     """One step of a sequence."""
 
-    code: Code
+    code: KernelCode
     addresses: list[str]
-    """Each argument, as an expression of the sequence's own."""
+    """Each of the step's arguments, as an expression of the persistent kernel's arguments."""
     tickets: int
     """How many work groups share its blocks."""
     after: int
     """How many of the sequence's tickets must be done before it starts."""
 
 
-def single_program(code: Code, traits: Traits) -> str:
+def single_program(code: KernelCode, traits: Traits) -> str:
     parameters = (operand.declaration(tensor in code.written, "restrict") for tensor, operand in code.operands.items())
     macros = {"NAME": code.name, "OWN_PARAMETERS": ", ".join(parameters)}
     return "\n".join([_prelude([code], traits, macros), code.text, kernel_file("single")])
 
 
-def sequence_program(calls: Sequence[Call], buffers: int, traits: Traits) -> str:
-    """Its arguments are the counters, the constants, and this many buffers named b0, b1 and so on."""
-    units: dict[tuple[str, int], dict[int, Call]] = {}
+def sequence_program(calls: Sequence[SequenceEntry], buffers: int, traits: Traits) -> str:
+    """A persistent kernel. It takes the counters, the constants, and this many buffers named b0, b1 and so on."""
+    units: dict[tuple[str, int], dict[int, SequenceEntry]] = {}
     for step, call in enumerate(calls):
         units.setdefault((call.code.text, call.code.groups), {})[step] = call
     ends = list(itertools.accumulate(call.tickets for call in calls))
@@ -53,7 +53,7 @@ def sequence_program(calls: Sequence[Call], buffers: int, traits: Traits) -> str
     return "\n".join([prelude, *texts, kernel_file(SEQUENCE)])
 
 
-def _case(unit: int, steps: Mapping[int, Call]) -> str:
+def _case(unit: int, steps: Mapping[int, SequenceEntry]) -> str:
     """Steps with the same code share one call of it, so that it is compiled once."""
     *others, (_, last) = steps.items()
     code, pointers = last.code, []
@@ -65,11 +65,11 @@ def _case(unit: int, steps: Mapping[int, Call]) -> str:
     return f"{labels} RUN_BLOCKS({last.tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
 
 
-def _prelude(codes: Sequence[Code], traits: Traits, own: Mapping[str, object]) -> str:
+def _prelude(codes: Sequence[KernelCode], traits: Traits, own: Mapping[str, object]) -> str:
     macros = {
         **own,
         "LOCAL_VECTORS": max(ceil_div(max(code.local_bytes for code in codes), 16), 1),
-        "RESTRICT": "restrict" * traits.ptx,  # Oclgrind cannot run it on inlined functions
+        "RESTRICT": "restrict" if traits.ptx else "",  # Oclgrind cannot run it on inlined functions
         "HAS_PTX": int(traits.ptx),
         "HAS_EXACT_DIVISION": int(traits.exact_division),
         "USES_IMAGES": int(any(operand.layout.image for code in codes for operand in code.operands.values())),

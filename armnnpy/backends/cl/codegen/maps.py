@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.cl.codegen.indexing import ceil_div, is_aligned
-from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
-from armnnpy.backends.cl.passes.layout import TEXEL, count_images
+from armnnpy.backends.cl.codegen.indexing import is_aligned
+from armnnpy.backends.cl.codegen.layout import TEXEL, count_images
+from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.utils.integers import ceil_div
 
 _MOST_MERGED = 12
 _MOST_WRITTEN_IMAGES = 1
@@ -41,7 +42,7 @@ def _can_join(maps: Sequence[Map], other: Map, target: Target) -> bool:
     )
 
 
-def generate(maps: Sequence[Map], target: Target) -> Code:
+def generate(maps: Sequence[Map], target: Target) -> KernelCode:
     source, calls, groups = Source(target), list[str](), 0
     threads = target.traits.group_near(128)
     for number, kernel in enumerate(maps):

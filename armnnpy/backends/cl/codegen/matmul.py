@@ -4,19 +4,14 @@ import math
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES
 from armnnpy.backends.cl.codegen.common import biased_epilogue, unroll
-from armnnpy.backends.cl.codegen.costs import ranked
-from armnnpy.backends.cl.codegen.source import Code, Signature, Source, Target
-from armnnpy.backends.cl.codegen.tiling import Product, Tiling, define_finish, define_tile
+from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
+from armnnpy.backends.cl.codegen.tiling import ProductShape, Tiling, define_finish, define_tile
 from armnnpy.compiler.ir.expr import load
 from armnnpy.compiler.ir.kernels import MatMul
 
 
-def variants(kernel: MatMul, target: Target) -> list[Tiling]:
-    return list(ranked(_product(kernel), target.traits))
-
-
-def generate(kernel: MatMul, tiling: Tiling, target: Target) -> list[Code]:
-    source, product, batch = Source(target), _product(kernel), kernel.output.shape[:-2]
+def generate(kernel: MatMul, tiling: Tiling, target: Target) -> KernelCode:
+    source, product, batch = Source(target), product_of(kernel), kernel.output.shape[:-2]
     index = {"group": range(len(batch)), "row": [len(batch)], "column": [len(batch) + 1]}
     for name, view, zero, lanes in (
         ("left", kernel.left, kernel.left_zero, product.step),
@@ -29,12 +24,12 @@ def generate(kernel: MatMul, tiling: Tiling, target: Target) -> list[Code]:
     source.define(UNROLL_STEPS=unroll(tiling.ahead))
     define_finish(source, biased_epilogue(kernel, None), kernel.output, index)
     source.include("matmul")
-    return [source.code("matmul", tiling.work_groups(product), tiling.threads(product), tiling.local_bytes(product))]
+    return source.code("matmul", tiling.work_groups(product), tiling.threads(product), tiling.local_bytes(product))
 
 
-def _product(kernel: MatMul) -> Product:
+def product_of(kernel: MatMul) -> ProductShape:
     *batch, rows, columns = kernel.output.shape
     depth = kernel.left.shape[-1]
     step = math.gcd(depth, 4)
     dtype = kernel.left.dtype
-    return Product(math.prod(batch), rows, columns, depth // step, step, step * dtype.itemsize, dtype.kind != "f")
+    return ProductShape(math.prod(batch), rows, columns, depth // step, step, step * dtype.itemsize, dtype.kind != "f")

@@ -3,11 +3,12 @@
 import math
 from typing import NamedTuple
 
-from armnnpy.backends.cl.codegen.indexing import Index, ceil_div, is_aligned, power_at_least, power_at_most
+from armnnpy.backends.cl.codegen.indexing import Index, is_aligned, power_at_least, power_at_most
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Reduce
 from armnnpy.compiler.ir.view import View
+from armnnpy.utils.integers import ceil_div
 
 _VECTOR_BYTES = 16
 _LONGEST_STAGED_ROW = 128
@@ -16,7 +17,7 @@ _SMALLEST_CHUNKED = 1 << 17
 """With fewer terms than this, a second launch costs more than it saves. In a sequence it costs less."""
 
 
-class Variant(NamedTuple):
+class ReduceVariant(NamedTuple):
     threads: int
     batch: int
     """How many vectors a thread loads at a time."""
@@ -24,8 +25,12 @@ class Variant(NamedTuple):
     """How many threads to aim at for each compute unit."""
 
 
-class Split(NamedTuple):
-    """The macros of reduce_types.cl."""
+class ThreadPlan(NamedTuple):
+    """How the threads share a reduction. A work group makes `across` results, with `along` threads for each.
+
+    The terms are cut into `chunks` of `span` each. A thread loads `batch` vectors of `lanes` at a time, which run along
+    the terms if `is_inner`, and else across the results. Rows of `staged` are first copied to local memory.
+    """
 
     is_inner: bool
     lanes: int
@@ -45,15 +50,6 @@ class Split(NamedTuple):
         return self.lanes if self.is_inner else 1
 
 
-def variants(kernel: Reduce, target: Target) -> list[Variant]:
-    largest = power_at_most(target.traits.max_group)
-    if not target.traits.is_gpu:
-        return [Variant(min(32, largest), batch, 0) for batch in (4, 2, 8)]
-    loads = (largest, 1024) if target.traits.in_sequence else (1024, 4096, 16384, 512)
-    sizes = dict.fromkeys(power_at_most(target.traits.group_near(size)) for size in (256, 128, 64))
-    return [Variant(size, batch, load) for load in loads for size in sizes for batch in (4, 8, 2)]
-
-
 def index_of(kernel: Reduce, is_inner: bool) -> Index:
     kept = [axis for axis in range(len(kernel.shape)) if axis not in kernel.axes]
     return {"kept": kept, "folded": kernel.axes} if is_inner else {"folded": kernel.axes, "kept": kept}
@@ -69,7 +65,7 @@ def widest_vector(view: View, target: Target) -> int:
     return min(_VECTOR_BYTES // target.layouts[view.tensor].dtype.itemsize, 8)
 
 
-def choose_split(kernel: Reduce, variant: Variant, target: Target, may_chunk: bool) -> Split:
+def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chunk: bool) -> ThreadPlan:
     view, count, traits = main_view(kernel), kernel.count, target.traits
     kept = math.prod(kernel.shape) // count
     moving = [axis for axis in range(len(kernel.shape)) if view.varies_along(axis)]
@@ -81,8 +77,9 @@ def choose_split(kernel: Reduce, variant: Variant, target: Target, may_chunk: bo
         lanes //= 2
     columns, steps = (kept, ceil_div(count, lanes)) if is_inner else (ceil_div(kept, lanes), count)
     local_bytes = traits.local_bytes - 1024
-    threads = min(variant.threads, power_at_most(local_bytes / (12 * len(kernel.stages) * (1 if is_inner else lanes))))
-    if staged := _staged_split(kernel, view, is_inner and lanes * view.dtype.itemsize < 8, threads, target):
+    thread_bytes = 12 * len(kernel.stages) * (1 if is_inner else lanes)  # a total and a position for each stage
+    threads = min(variant.threads, power_at_most(local_bytes / thread_bytes))
+    if staged := _staged_plan(kernel, view, is_inner and lanes * view.dtype.itemsize < 8, threads, target):
         return staged
 
     # Threads share an output to fill the device, or to read one row side by side.
@@ -101,7 +98,9 @@ def choose_split(kernel: Reduce, variant: Variant, target: Target, may_chunk: bo
     if not is_inner and 1 < (run := _innermost(kernel, view) // lanes) <= across:
         across -= across % run
 
-    chunks, starved = 1, wanted / (columns * along) if traits.is_gpu else traits.units * 4 / ceil_div(columns, across)
+    # How many times more work the device has room for.
+    starved = wanted / (columns * along) if traits.is_gpu else traits.units * 4 / ceil_div(columns, across)
+    chunks = 1
     if may_chunk and starved >= 2 and view.size >= _SMALLEST_CHUNKED // (8 if traits.in_sequence else 1):
         chunks = max(min(math.ceil(starved), steps // (along * variant.batch * 2)), 1)
         if is_inner and traits.is_gpu:  # with many short chunks, no unit is left working alone at the end
@@ -109,7 +108,7 @@ def choose_split(kernel: Reduce, variant: Variant, target: Target, may_chunk: bo
     turns = ceil_div(steps, along * chunks)
     batch = ceil_div(turns, ceil_div(turns, variant.batch))
     span = ceil_div(turns, batch) * batch * along * (lanes if is_inner else 1)
-    return Split(is_inner, lanes, across, along, batch, ceil_div(count, span), span)
+    return ThreadPlan(is_inner, lanes, across, along, batch, ceil_div(count, span), span)
 
 
 def _innermost(kernel: Reduce, view: View) -> int:
@@ -118,7 +117,7 @@ def _innermost(kernel: Reduce, view: View) -> int:
     return math.prod(view.shape[last + 1 :])
 
 
-def _staged_split(kernel: Reduce, view: View, is_unaligned: bool, threads: int, target: Target) -> Split | None:
+def _staged_plan(kernel: Reduce, view: View, is_unaligned: bool, threads: int, target: Target) -> ThreadPlan | None:
     """For many short rows that are one run in memory, but do not each start on a vector."""
     count, traits, layout = kernel.count, target.traits, target.layouts[view.tensor]
     size, lanes = layout.dtype.itemsize, _VECTOR_BYTES // layout.dtype.itemsize
@@ -130,4 +129,4 @@ def _staged_split(kernel: Reduce, view: View, is_unaligned: bool, threads: int, 
     if across < lanes or view.size < across * count * traits.units:
         return None
     batch = ceil_div(count, along)
-    return Split(True, 1, across, along, batch, 1, batch * along, view)
+    return ThreadPlan(True, 1, across, along, batch, 1, batch * along, view)

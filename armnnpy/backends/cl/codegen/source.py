@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES, Operand, component, vector
 from armnnpy.backends.cl.codegen.indexing import Index, extent, is_aligned, is_uniform, position
+from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.render import literal, operation
-from armnnpy.backends.cl.passes.layout import Layouts
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Load, nodes
 from armnnpy.compiler.ir.view import View
@@ -22,14 +22,14 @@ FAULT = Tensor(TensorInfo((1,), "int32"))
 
 @dataclass(frozen=True)
 class Target:
-    """What code is generated for."""
+    """The device, the tensors' layouts and the accuracy that kernels are generated for."""
 
     traits: Traits
     layouts: Layouts
     fast_math: bool = False
 
 
-class Code(NamedTuple):
+class KernelCode(NamedTuple):
     """One kernel. Its function `run` does one block of the work, and `linking` makes programs that call it."""
 
     name: str
@@ -100,19 +100,19 @@ class Source:
             lambda values: [f"values[{lane}] = {value};" for lane, value in values.items()],
         )
 
-    def code(self, name: str, groups: int, threads: int, local_bytes: int = 0) -> Code:
+    def code(self, name: str, groups: int, threads: int, local_bytes: int = 0) -> KernelCode:
         # In a sequence, other work groups wrote the sources. `restrict` could have them read through a stale cache.
-        parameters = [
-            operand.declaration(tensor in self._written, "RESTRICT" * (tensor in self._written or tensor.is_constant))
-            for tensor, operand in self._operands.items()
-        ]
+        parameters = []
+        for tensor, operand in self._operands.items():
+            is_written = tensor in self._written
+            parameters.append(operand.declaration(is_written, "RESTRICT" if is_written or tensor.is_constant else ""))
         head = [
             f"#define PARAMETERS {', '.join(parameters)}",
             f"#define ARGUMENTS {', '.join(operand.name for operand in self._operands.values())}",
             f"#define THREADS {threads}",
         ]
         text = "\n".join([*head, *self._parts])
-        return Code(name, text, self._operands, self._written, groups, threads, local_bytes)
+        return KernelCode(name, text, self._operands, self._written, groups, threads, local_bytes)
 
     def _function(
         self, signature: Signature, root: Expr, domain: View, finish: Callable[[dict[int, str]], list[str]]

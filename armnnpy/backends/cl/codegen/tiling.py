@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armnnpy.backends.cl.codegen.access import component
-from armnnpy.backends.cl.codegen.indexing import Index, ceil_div
+from armnnpy.backends.cl.codegen.indexing import Index
 from armnnpy.backends.cl.codegen.source import Signature, Source
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 WARP = 32
 
@@ -20,7 +21,7 @@ _MOST_AHEAD = 9
 _SPARE_REGISTERS = 48
 
 
-class Product(NamedTuple):
+class ProductShape(NamedTuple):
     """`groups` products of `rows` by `columns`. Each sums `steps` loads of `step_bytes` a row."""
 
     groups: int
@@ -54,40 +55,41 @@ class Tiling(NamedTuple):
     split: Any
     ahead: Any
 
-    def threads(self, product: Product) -> Any:
+    def threads(self, product: ProductShape) -> Any:
         return self.across * self.down * self.split * (WARP if product.tensor_cores else 1)
 
-    def height(self, product: Product) -> Any:
+    def height(self, product: ProductShape) -> Any:
         """A work group's rows."""
         return self.rows * self.down * (8 if product.tensor_cores else 1)
 
-    def width(self, product: Product) -> Any:
+    def width(self, product: ProductShape) -> Any:
         return self.quads * self.across * (16 if product.tensor_cores else 4)
 
-    def work_groups(self, product: Product) -> Any:
+    def work_groups(self, product: ProductShape) -> Any:
         down, across = ceil_div(product.rows, self.height(product)), ceil_div(product.columns, self.width(product))
         return product.groups * down * across
 
-    def step_words(self, product: Product) -> Any:
+    def step_words(self, product: ProductShape) -> Any:
         """The registers that one step's loads fill."""
         return product.step * (self.rows + self.quads * (2 if product.tensor_cores else 4))
 
-    def share_bytes(self, product: Product) -> Any:
+    def share_bytes(self, product: ProductShape) -> Any:
         """The local memory in which the workers of a split add up their shares."""
         return (self.split > 1) * self.threads(product) * self.rows * self.quads * 16
 
-    def local_bytes(self, product: Product) -> Any:
+    def local_bytes(self, product: ProductShape) -> Any:
         return self.share_bytes(product) + self.height(product) * product.made_bytes
 
 
-def candidates(product: Product, traits: Traits) -> Tiling:
+def candidates(product: ProductShape, traits: Traits) -> Tiling:
     """Every tiling that fits the device and has no worker without work, as arrays."""
     table = _shapes(traits.is_gpu, product.tensor_cores, traits.min_group, traits.max_group)
-    found, (tall, wide) = Tiling(*table), (8, 16) if product.tensor_cores else (1, 4)
+    found = Tiling(*table)
+    tall, wide = (8, 16) if product.tensor_cores else (1, 4)
     useful = (found.split <= product.steps) & (found.local_bytes(product) <= traits.local_bytes - 1024)
-    useful &= ((found.rows - 1 - product.tensor_cores) * tall < product.rows) & (
-        (found.quads - 1) * wide < product.columns
-    )
+    fewest_rows = 2 if product.tensor_cores else 1
+    useful &= (found.rows - fewest_rows) * tall < product.rows
+    useful &= (found.quads - 1) * wide < product.columns
     found = Tiling(*table[:, useful])
     if not traits.is_gpu:
         return found
@@ -95,7 +97,9 @@ def candidates(product: Product, traits: Traits) -> Tiling:
     steps = ceil_div(product.steps, found.split)
     most = np.clip(room // found.step_words(product), 1, _MOST_AHEAD)
     far, near = (ceil_div(steps, ceil_div(steps, limit)) for limit in (most, ceil_div(most, 2)))
-    return Tiling(*np.hstack([found._replace(ahead=far), np.array(found._replace(ahead=near))[:, near < far]]))
+    # Each tiling comes twice: loading as many steps ahead as the registers hold, and about half as many.
+    with_far, with_near = np.array(found._replace(ahead=far)), np.array(found._replace(ahead=near))
+    return Tiling(*np.hstack([with_far, with_near[:, near < far]]))
 
 
 @functools.cache
@@ -114,7 +118,7 @@ def _shapes(is_gpu: bool, tensor_cores: bool, min_group: int, max_group: int) ->
     return table[:, (threads <= max_group) & (2 * threads > fewest) & (rows * quads <= 16)]
 
 
-def define_tile(source: Source, product: Product, tiling: Tiling, kind: str) -> None:
+def define_tile(source: Source, product: ProductShape, tiling: Tiling, kind: str) -> None:
     """The macros of tile.cl, for sums of this type."""
     source.define(GROUPS=product.groups, ROWS=product.rows, COLUMNS=product.columns, SUM=kind, SUMS=f"{kind}4")
     source.define(TILE_ROWS=tiling.rows, QUADS=tiling.quads, SPLIT=tiling.split, AHEAD=tiling.ahead)

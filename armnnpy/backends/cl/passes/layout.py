@@ -1,32 +1,16 @@
-"""How each tensor is stored on the device."""
+"""Choosing a buffer or an image, and an element type, for each tensor."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from armnnpy.backends.cl.codegen.indexing import is_aligned, rows_and_columns
+from armnnpy.backends.cl.codegen.layout import TEXEL, Layout, Layouts
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.kernels import Convolution, Kernel, Reduce, Sliding
 from armnnpy.compiler.ir.layer import StateTensor
 from armnnpy.network import Tensor
-
-TEXEL = 4
-"""An image holds a tensor's elements in their usual order, four channels to a texel."""
-
-
-class Layout(NamedTuple):
-    dtype: np.dtype[Any]
-    image: tuple[int, int] | None = None
-    """The width and height in texels. None means a buffer."""
-
-
-class Layouts(dict[Tensor, Layout]):
-    """A tensor that is not listed is a buffer of its own type."""
-
-    def __missing__(self, tensor: Tensor) -> Layout:
-        return Layout(tensor.dtype)
 
 
 def choose_layouts(
@@ -51,10 +35,6 @@ def choose_layouts(
         fits = images and tensor not in crowded and all(map(_writes_texels, own))
         layouts[tensor] = Layout(dtype, _image_size(tensor, traits) if fits else None)
     return layouts
-
-
-def count_images(layouts: Mapping[Tensor, Layout], tensors: Iterable[Tensor]) -> int:
-    return sum(layouts[tensor].image is not None for tensor in set(tensors))
 
 
 def _writes_texels(kernel: Kernel) -> bool:

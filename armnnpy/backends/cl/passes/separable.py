@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Sequence
 from armnnpy.backends.cl.codegen.common import pixels
 from armnnpy.backends.cl.codegen.convolution import Separable, product_of
 from armnnpy.backends.cl.codegen.costs import ranked
+from armnnpy.backends.cl.codegen.layout import TEXEL
+from armnnpy.backends.cl.codegen.persistent import persistent_kernel_target
 from armnnpy.backends.cl.codegen.source import Target
-from armnnpy.backends.cl.passes.layout import TEXEL
-from armnnpy.backends.cl.runtime.launches import persistent_kernel_target
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer

@@ -30,7 +30,7 @@ class Process:
     has_used_driver = False
     is_forked = False
     owners: ClassVar[weakref.WeakSet[Any]] = weakref.WeakSet()
-    """Whatever holds driver objects."""
+    """The objects that hold the driver's handles, which a forked child must never release."""
 
     @classmethod
     def note_fork(cls) -> None:

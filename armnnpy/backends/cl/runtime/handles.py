@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from armnnpy.backends.cl.codegen.indexing import ceil_div
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.backends.cl.runtime.queue import Command, Queue
 from armnnpy.backends.contract import TensorHandle
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 MOST_PINNED_BYTES = 64 << 20
 

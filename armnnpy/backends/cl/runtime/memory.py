@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.cl.passes.layout import Layout, Layouts
+from armnnpy.backends.cl.codegen.layout import Layout, Layouts
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
 from armnnpy.backends.memory_plan import Block
 from armnnpy.network import Tensor
@@ -27,7 +27,7 @@ class Memory:
 
     @staticmethod
     def empty(device: Device, layout: Layout, size: int) -> "Memory":
-        """Room for this many elements."""
+        """Allocates a buffer or an image for this many elements."""
         cl = opencl()
         if layout.image is None:
             return Memory(cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size * layout.dtype.itemsize))
@@ -66,7 +66,7 @@ class Pack:
         self._offsets: dict[bytes, int] = {}
 
     def add(self, array: Array) -> int:
-        """Returns where its bytes start."""
+        """Adds a constant, and returns its offset in the buffer."""
         data = _bytes_of(array)
         offset = self._offsets.setdefault(hashlib.sha256(data.data).digest(), self.size)
         if offset == self.size:
@@ -83,7 +83,7 @@ def _bytes_of(array: Array) -> Array:
 
 
 def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts) -> dict[Tensor, Tensor]:
-    """For each tensor, the largest of those that use its memory in turn.
+    """Lets tensors that are never alive together share memory. Maps each to the largest of its group, which owns it.
 
     Whole objects are reused, not parts of one arena: images cannot overlap, and devices limit an allocation's size.
     """

@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
+from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.linking import single_program
 from armnnpy.backends.cl.codegen.source import Source, Target
-from armnnpy.backends.cl.passes.layout import Layouts
 from armnnpy.backends.cl.runtime.device import Device, opencl
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.backends.cl.runtime.programs import Compiler

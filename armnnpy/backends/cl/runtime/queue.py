@@ -21,9 +21,9 @@ _LAUNCHES_PER_PAUSE = 3
 
 class Command(NamedTuple):
     call: Callable[[], int]
-    """Returns OpenCL's status."""
+    """Queues the command, and returns OpenCL's status."""
     action: str
-    """What failed, if it does."""
+    """What the command does, in words for an error message."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Launch:
     groups: int
     threads: int
     memories: list[Any]
-    """A kernel does not keep its arguments alive."""
+    """The kernel's arguments, held here because OpenCL does not keep them alive."""
     owner: str
     """The layer or layers that it runs."""
 

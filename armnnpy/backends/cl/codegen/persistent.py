@@ -1,0 +1,42 @@
+"""Which kernels are short enough to run as steps of a persistent kernel: one launch that runs a sequence of them.
+
+Queueing a launch takes NVIDIA's driver longer than most kernels run at batch 1. See kernels/sequence.cl.
+"""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.compiler.ir.kernels import Convolution, Kernel, MatMul
+
+_REGISTERS = 255
+"""A persistent kernel has one work group on each compute unit, so each thread may use every register it can address."""
+
+# What one compute unit gets through in about the time of a launch.
+_MOST_BYTES = 150_000
+_MOST_PRODUCTS = 1_000_000
+_MOST_NARROW_PRODUCTS = 4_000_000
+
+
+def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Target | None:
+    """The target that makes these kernels steps of a persistent kernel, or None if they need their own launch."""
+    traits, layouts = target.traits, target.layouts
+    views = {view for kernel in kernels for view in (kernel.output, *kernel.sources)}
+    if not traits.sequences or any(layouts[view.tensor].image for view in views):
+        return None
+    moved = sum(min(view.size, view.tensor.info.size) * layouts[view.tensor].dtype.itemsize for view in views)
+    work = sum(_product_work(kernel, target) for kernel in kernels)
+    if max(moved / _MOST_BYTES, work) > traits.units:
+        return None
+    return dataclasses.replace(target, traits=dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS))
+
+
+def _product_work(kernel: Kernel, target: Target) -> float:
+    if isinstance(kernel, MatMul):
+        return kernel.output.size * kernel.left.shape[-1] / _MOST_PRODUCTS
+    if not isinstance(kernel, Convolution):
+        return 0
+    is_narrow = target.traits.tensor_cores and (kernel.source.dtype.itemsize == 1 or target.fast_math)
+    terms = math.prod(kernel.weights.shape[1:])
+    return kernel.output.size * terms / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)

@@ -1,0 +1,134 @@
+"""What all of GpuAcc's workloads share: the device's limits, fitting work groups to it, and queueing kernels."""
+
+import dataclasses
+import functools
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from armnnpy.backends.accelerated import KernelWorkload, WorkloadTable
+from armnnpy.backends.cl.codegen import maps
+from armnnpy.backends.cl.codegen.persistent import persistent_kernel_target
+from armnnpy.backends.cl.factory import ClWorkloadFactory
+from armnnpy.backends.cl.runtime.launches import BoundKernel, GroupTooLargeError
+from armnnpy.backends.cl.runtime.queue import Command, Launch
+from armnnpy.backends.cl.traits import Traits
+from armnnpy.backends.cl.workloads.builder import Builder, Built
+from armnnpy.compiler.ir.expr import Op, nodes
+from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer
+from armnnpy.network import Layer
+from armnnpy.profiling import Measurement
+
+_ARRAYS: dict[str, int] = {Op.RESCALE: 4, Op.RESCALE_EXACT: 3}
+"""How many constant arrays each of these operations adds to a kernel's arguments."""
+_OWN_ARGUMENTS = 8
+"""Room for the arguments that a family adds, such as weights and partial results."""
+
+
+class ClWorkload(KernelWorkload):
+    """Runs a layer's kernels. A subclass validates and configures those of its own family.
+
+    A layer may lower to several families, as a convolution does whose input is first transposed. Each such kernel is
+    handed to the class of its family.
+    """
+
+    prefix = "Cl"
+    family: ClassVar[tuple[type[Kernel], ...] | type[Kernel]] = ()
+
+    def __init__(self, layer: LoweredLayer, factory: ClWorkloadFactory) -> None:
+        super().__init__(layer, factory)
+        self.factory, self.queue = factory, factory.queue
+        self._built = self._configure_all()
+        exports = [factory.handle(tensor) for tensor in layer.outputs if tensor in factory.part.exports]
+        self.downloads = [*factory.faults.downloads(layer), *(each for handle in exports for each in handle.downloads)]
+
+    @classmethod
+    def builds(cls, kernel: Kernel) -> bool:
+        """Whether `decline` and `configure` understand this kernel."""
+        return isinstance(kernel, cls.family)
+
+    @classmethod
+    def class_for(cls, kernel: Kernel, table: WorkloadTable) -> type["ClWorkload"]:
+        """The class that builds the kernel: this one if it can."""
+        classes = cls, *table.by_family.values(), *table.by_layer.values()
+        return next(each for each in classes if issubclass(each, ClWorkload) and each.builds(kernel))
+
+    @classmethod
+    def validate(cls, layer: Layer, backend: Any) -> str | None:
+        try:
+            kernels = backend.lowered(layer).kernels
+        except DeclinedError as reason:
+            return str(reason)
+        reasons = (cls.class_for(kernel, backend.workloads).decline(kernel, backend.traits) for kernel in kernels)
+        return next(filter(None, reasons), None)
+
+    @classmethod
+    def decline(cls, kernel: Any, traits: Traits) -> str | None:
+        """Which of the device's limits the kernel exceeds, or None."""
+        tensors = {view.tensor for view in (kernel.output, *kernel.sources)}
+        arrays = sum(_ARRAYS.get(node.op, 0) for node in nodes(kernel.expressions))
+        if len(tensors) + arrays + _OWN_ARGUMENTS > traits.max_arguments:
+            return f"it needs more than the device's {traits.max_arguments} kernel arguments"
+        return too_large("it needs", max(tensor.info.nbytes for tensor in tensors), traits)
+
+    @classmethod
+    @abstractmethod
+    def configure(cls, kernels: Sequence[Any], builder: Builder) -> Built:
+        """Picks a variant, generates its code, builds it and binds its arguments. Only maps come several at a time."""
+
+    def execute(self) -> None:
+        self.factory.with_variables(functools.partial(self.queue.run, self.commands), [self])()
+
+    def execute_measured(self) -> Sequence[Measurement]:
+        times = self.factory.with_variables(self._measure, [self])()
+        grids = [f"{each.name} GWS[{each.groups * each.threads},1,1] LWS[{each.threads},1,1]" for each in self.launches]
+        return [Measurement(f"OpenClKernelTimer/{n}: {grid}", time) for n, (grid, time) in enumerate(zip(grids, times))]
+
+    @functools.cached_property
+    def launches(self) -> list[Launch]:
+        """A launch for each kernel, for running this workload on its own."""
+        return [self.factory.cl.launcher.alone(kernel) for kernel in self.take_kernels()]
+
+    @functools.cached_property
+    def commands(self) -> list[Command]:
+        """The launches, and then the copies of whatever the host will read."""
+        return [*map(self.queue.launch, self.launches), *self.downloads]
+
+    def take_kernels(self) -> Built:
+        """Hands the kernels over. Those not yet compiled hold packed weights on the host, so they are not kept."""
+        built = self._built or self._configure_all()
+        self._built = built if all(isinstance(kernel, Launch) for kernel in built) else []
+        return built
+
+    def _configure_all(self) -> Built:
+        built: list[Launch | BoundKernel] = []
+        with self.factory.device.blame(f"build the {self.layer}"):
+            for kernels in maps.batches(self.layer.kernels, self.factory.target):
+                built += self._configure_to_fit(kernels)
+        return built
+
+    def _configure_to_fit(self, kernels: Sequence[Kernel]) -> Built:
+        """Only a compiled kernel tells how large its work groups may be, so they are halved until they fit."""
+        owner = self.class_for(kernels[0], self.factory.workloads)
+        target = persistent_kernel_target(kernels, self.factory.target) or self.factory.target
+        while True:
+            try:
+                return owner.configure(kernels, Builder(self.factory, self.layer, target))
+            except GroupTooLargeError:
+                smaller = dataclasses.replace(target.traits, max_group=target.traits.max_group // 2)
+                target = dataclasses.replace(target, traits=smaller)
+
+    def _measure(self) -> list[float]:
+        action = f"run the {self.layer}"
+        with self.queue.device.blame(action):
+            times = self.queue.measure(self.launches)
+        self.queue.run([*self.downloads, self.queue.finish(action)])
+        return times
+
+
+def too_large(subject: str, nbytes: int, traits: Traits) -> str | None:
+    """The reason to give if one buffer cannot hold this many bytes."""
+    if nbytes > traits.max_allocation:
+        return f"{subject} {nbytes:,} bytes at once, and the device allows {traits.max_allocation:,}"
+    return None

@@ -1,0 +1,50 @@
+"""Convolutions and matrix products. Their variants are tilings, in the order of a cost model's estimates."""
+
+from collections.abc import Sequence
+
+from armnnpy.backends.cl.codegen import convolution, matmul
+from armnnpy.backends.cl.codegen.costs import ranked
+from armnnpy.backends.cl.traits import Traits
+from armnnpy.backends.cl.workloads.base import ClWorkload, too_large
+from armnnpy.backends.cl.workloads.builder import Builder, Built
+from armnnpy.compiler.ir.kernels import Convolution, MatMul
+
+
+class ClConvolution2dWorkload(ClWorkload):
+    """A product of pixels and constant filters, on tensor cores where the types allow."""
+
+    family = Convolution
+
+    @classmethod
+    def decline(cls, kernel: Convolution, traits: Traits) -> str | None:
+        return too_large("its filters need", kernel.weights.nbytes, traits) or super().decline(kernel, traits)
+
+    @classmethod
+    def configure(cls, kernels: Sequence[Convolution], builder: Builder) -> Built:
+        (kernel,), target = kernels, builder.target
+        tilings = list(ranked(convolution.product_of(kernel, target), target.traits))
+        tiling = builder.choose(kernel, tilings, lambda each: [convolution.generate(kernel, each, target)])
+        return builder.build([convolution.generate(kernel, tiling, target)])
+
+
+class ClFullyConnectedWorkload(ClConvolution2dWorkload):
+    """A 1x1 convolution over the rows. Its matrix is often a model's largest tensor, and must fit one buffer."""
+
+    @classmethod
+    def decline(cls, kernel: Convolution, traits: Traits) -> str | None:
+        outputs, _, _, inputs = kernel.weights.shape
+        subject = f"its matrix of {outputs:,} by {inputs:,} needs"
+        return too_large(subject, kernel.weights.nbytes, traits) or super().decline(kernel, traits)
+
+
+class ClBatchMatMulWorkload(ClWorkload):
+    """A product of two computed matrices. One with a constant side lowers to a convolution instead."""
+
+    family = MatMul
+
+    @classmethod
+    def configure(cls, kernels: Sequence[MatMul], builder: Builder) -> Built:
+        (kernel,), target = kernels, builder.target
+        tilings = list(ranked(matmul.product_of(kernel), target.traits))
+        tiling = builder.choose(kernel, tilings, lambda each: [matmul.generate(kernel, each, target)])
+        return builder.build([matmul.generate(kernel, tiling, target)])
