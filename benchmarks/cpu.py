@@ -21,9 +21,9 @@ from models import find_models, print_row
 from armnnpy import tools
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cpu.codegen.calls import Routine
-from armnnpy.backends.cpu.codegen.products import multiply_accumulate
+from armnnpy.backends.cpu.isa.base import FMA, MatrixInstruction
 from armnnpy.backends.cpu.runtime.library import Library
-from armnnpy.backends.cpu.targets import Product, host_targets
+from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.compiler.llvm import F32, I32, IrType, Variable
 from armnnpy.options import Options
 
@@ -35,29 +35,29 @@ SUMS, ROUNDS = 12, 200_000
 class MultiplyAdds(Routine):
     """Takes memory for its factors and sums."""
 
-    product: Product
+    instruction: MatrixInstruction
 
     def emit(self, code):
         lanes, memory = code.target.lanes, code.parameters[0]
-        sums = memory.pointing_to(F32 if self.product is Product.FLOAT else I32)
-        element = IrType.storing(np.dtype(self.product.dtype))
-        factor = memory.pointing_to(element).load(lanes * self.product.group)
+        sums = memory.pointing_to(F32 if self.instruction.is_float else I32)
+        element = IrType.storing(np.dtype(self.instruction.dtype))
+        factor = memory.pointing_to(element).load(lanes * self.instruction.group)
         totals = [Variable((sums + lanes * index).load(lanes)) for index in range(SUMS)]
         with code.loop(0, ROUNDS):
             for total in totals:
                 # Where the product is an instruction of its own, it must not be the same in every round.
-                other = total.get().reinterpret(element) if self.product is Product.PAIRS else factor
-                total.set(multiply_accumulate(self.product, total.get(), factor, other))
+                other = total.get().reinterpret(element) if self.instruction.group == 2 else factor
+                total.set(self.instruction.emit(total.get(), factor, other))
         for index, total in enumerate(totals):
             (sums + lanes * index).store(total.get())
 
 
-def peak(product, target):
+def peak(instruction, target):
     """Multiply-adds a second."""
-    code = Library(target, DiskCache(Options())).load([MultiplyAdds(product)])
+    code = Library(target, DiskCache(Options())).load([MultiplyAdds(instruction)])
     call, memory = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code.addresses[0]), np.zeros(SUMS * target.lanes, np.int32)
     seconds = min(timeit.repeat(lambda: call(memory.ctypes.data), number=1, repeat=500))
-    return ROUNDS * SUMS * target.lanes * product.group / seconds
+    return ROUNDS * SUMS * target.lanes * instruction.group / seconds
 
 
 def work(model):
@@ -85,7 +85,7 @@ def main():
     args = parser.parse_args()
 
     target = host_targets()[0]
-    peaks = {True: peak(Product.FLOAT, target), False: peak(target.bytes_product, target)}
+    peaks = {True: peak(FMA, target), False: peak(target.int8_instruction, target)}
     print(f"{target}: {peaks[True] / 5e8:.0f} GFLOP/s in float32, {peaks[False] / 5e8:.0f} GOP/s in 8 bits\n")
     print_row("Model", "LiteRT ms", "CpuAcc ms", "Share of peak", "Ratio", "Ratio, 2 threads")
     print_row("---", *["---:"] * 5)

@@ -17,7 +17,7 @@ from armnnpy.backends.cpu.targets import TARGETS, host_targets
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
-FOREIGN = [target for target in TARGETS.values() if target.architecture == "aarch64" != platform.machine()]
+FOREIGN = [target for target in TARGETS.values() if target.architecture.name == "aarch64" != platform.machine()]
 
 
 def windows(w, x):

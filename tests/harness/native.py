@@ -5,11 +5,11 @@ import functools
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen import families
 from armnnpy.backends.cpu.codegen.calls import BASE_BITS, FAULT, Address, Scratch
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.runtime.library import generate
 from armnnpy.backends.cpu.runtime.memory import MappedCode, address_of
+from armnnpy.backends.cpu.workloads.table import WORKLOADS
 from armnnpy.compiler.llvm.compiler import compile_object
 from armnnpy.compiler.llvm.linker import link
 
@@ -31,7 +31,8 @@ def run_kernels(kernels, target, threads=1):
         return address_of(memory.setdefault(owner, np.zeros(owner.shape, owner.dtype)))
 
     for kernel in kernels:
-        for call in (call for task in families.schedule(kernel, scheduler) for chunk in task for call in chunk):
+        tasks = WORKLOADS.by_family[type(kernel)].schedule(kernel, scheduler)
+        for call in (call for task in tasks for chunk in task for call in chunk):
             bases = np.array([address(a.owner) if isinstance(a, Address) else 0 for a in call.arguments])
             words = np.array(
                 [a.offset << BASE_BITS | n if isinstance(a, Address) else a for n, a in enumerate(call.arguments)]

@@ -33,7 +33,7 @@ ARCHITECTURES = {
 
 
 def emulator_for(target):
-    return None if target.architecture == platform.machine() else f"qemu-{target.architecture}"
+    return None if target.architecture.name == platform.machine() else f"qemu-{target.architecture.name}"
 
 
 class Image:
@@ -71,7 +71,7 @@ def can_run(model):
 
 
 def compiled(source, target, threads=1):
-    """The plan, the script and the backend of a network that CpuAcc takes whole."""
+    """The plan, the command buffer and the backend of a network that CpuAcc takes whole."""
     options = {"CpuAcc": {"target": target.name, "compile_only": True}}
     network = source if isinstance(source, armnnpy.Network) else armnnpy.parse(source)
     plan = armnnpy.optimize(network, ["CpuAcc"], armnnpy.Options(threads=threads, backend_options=options)).plan
@@ -79,13 +79,13 @@ def compiled(source, target, threads=1):
     factory, layers = backend.create_factory(part, None), list(part.layers.values())
     for layer in layers:
         factory.create_workload(layer)
-    return plan, factory.program.script(layers), backend
+    return plan, factory.program.commands(layers)[0], backend
 
 
 def run_standalone(source, target, arrays, threads=1, at_end=True):
     """The outputs of a first run. `at_end` puts the guard after each tensor, rather than before it."""
-    plan, script, backend = compiled(source, target, threads)
-    image, (machine, numbers, syscall) = Image(), ARCHITECTURES[target.architecture]
+    plan, commands, backend = compiled(source, target, threads)
+    image, (machine, numbers, syscall) = Image(), ARCHITECTURES[target.architecture.name]
     given, places = dict(zip(plan.inputs, arrays)), {}
 
     def address(owner):
@@ -100,22 +100,22 @@ def run_standalone(source, target, arrays, threads=1, at_end=True):
             places[key] = image.add_guarded(_first_bytes(owner, given), at_end)
         return places[key]
 
-    scratch_bytes = -(-script.owners[0].info.nbytes // 64) * 64 + ALLOWED_OVERREAD
-    bases = [address(owner) for owner in script.owners]
+    scratch_bytes = -(-commands.owners[0].info.nbytes // 64) * 64 + ALLOWED_OVERREAD
+    bases = [address(owner) for owner in commands.owners]
     results = [(address(tensor), tensor.info.nbytes) for tensor in (*plan.outputs, FAULT)]
     system = image.add(bytes.fromhex(syscall))
     # No worker is started, so the caller claims every chunk, and never sleeps or yields.
     pool, pool_address = np.zeros(dispatch.pool_words(threads), np.int64), image.add(b"", 128)
     dispatch.initialize_pool(pool, pool_address, threads, system, 0)
     image.add_numbers(pool)
-    bounds = image.add_numbers(script.bounds + image.add_numbers(script.words))
-    table = image.add_numbers(script.table + np.array([bounds, 0]))
+    bounds = image.add_numbers(commands.bounds + image.add_numbers(commands.words))
+    table = image.add_numbers(commands.table + np.array([bounds, 0]))
     job = image.add_numbers([pool_address, image.add_numbers(bases), 0, table, 1])
     (run_job,) = backend.library.images([dispatch.RunJob()]).values()
     write, protect, leave = numbers
     before = [(protect, guard, PAGE, 0) for guard in image.guards]
     after = [*((write, 1, start, size) for start, size in results), (leave, 0, 0, 0)]
-    orders = [system, image.add(run_job, 4096), job, len(script.table), bases[0], scratch_bytes]
+    orders = [system, image.add(run_job, 4096), job, len(commands.table), bases[0], scratch_bytes]
     orders += [image.add_numbers(before), len(before), image.add_numbers(after), len(after)]
     image.content[120:128] = struct.pack("<q", image.add_numbers(orders))
     output = _execute(image.elf(machine, image.add(_main(target), 4096)), target)

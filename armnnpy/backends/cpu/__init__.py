@@ -1,8 +1,8 @@
 """CpuAcc: machine code generated for each layer's shape and for this processor.
 
-`kernels` turns a lowered kernel into tasks: lists of calls to routines, with every argument worked out in
-advance. `script` flattens a run of workloads' tasks, `recall` keeps that on disk, `program` and `factory` give it
-addresses, and `threads` executes it in one native call.
+`passes` rewrite the lowered kernels. `workloads` schedule each as calls to routines, which `codegen` writes in the
+instructions of an `isa`. `runtime` records those calls in a command buffer, keeps it in the program cache, and runs it
+on threads in one native call. `factory` gives it one stream's memory.
 """
 
 from armnnpy.backends.cpu.backend import CpuBackend

@@ -1,17 +1,15 @@
 """Compiling ahead of time, perhaps for another processor. Nothing here runs code or needs working memory."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from armnnpy.backends.accelerated import KernelWorkload
 from armnnpy.backends.cache import DiskCache
-from armnnpy.backends.contract import Backend, LoadContext, Part, TensorHandle, WorkloadFactory
-from armnnpy.backends.cpu.runtime.program import Program
+from armnnpy.backends.contract import TensorHandle
+from armnnpy.backends.cpu.factory import ProgramFactory
 from armnnpy.errors import ExecutionError, InvalidArgumentError
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
-
-if TYPE_CHECKING:
-    from armnnpy.backends.cpu.workloads import CpuWorkload
 
 
 class RequiredCache(DiskCache):
@@ -24,18 +22,12 @@ class RequiredCache(DiskCache):
         return True
 
 
-class CompilingFactory(WorkloadFactory):
-    def __init__(self, backend: Backend, part: Part, context: LoadContext, program: Program) -> None:
-        super().__init__(backend, part, context)
-        self.program = program
-
+class CompilingFactory(ProgramFactory):
     def handle(self, tensor: Tensor) -> TensorHandle:
         return _NoHandle()
 
-    def chain(self, workloads: Sequence["CpuWorkload"]) -> Callable[[], object]:
-        self.program.script([workload.layer for workload in workloads])
-        for workload in workloads:
-            workload.call = _refuse
+    def chain(self, workloads: Sequence[KernelWorkload]) -> Callable[[], object]:
+        self.program.commands([workload.layer for workload in workloads])
         return _refuse
 
 

@@ -3,11 +3,10 @@
 import functools
 import platform
 import weakref
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from armnnpy.backends.accelerated import KernelBackend, WorkloadTable
+from armnnpy.backends.accelerated import KernelBackend, KernelWorkload, WorkloadTable
 from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, source_digest
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Support, WorkloadFactory
 from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
@@ -15,11 +14,12 @@ from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
-from armnnpy.backends.cpu.runtime.program_cache import ScriptCache
+from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
-from armnnpy.backends.cpu.workloads import CpuWorkload
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.backends.cpu.workloads.base import CpuWorkload
+from armnnpy.compiler.ir.expr import nodes, views_in
+from armnnpy.compiler.ir.kernels import Kernel, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
@@ -46,11 +46,10 @@ class CpuBackend(KernelBackend):
         "target": Option(None, f"One of {', '.join(TARGETS)}, or a processor's name. The default is this one's best."),
         "compile_only": Option(False, "Only fill the cache, for any target. The model cannot run.", (False, True)),
     }
-    workloads = WorkloadTable({}, defaultdict(lambda: CpuWorkload))
 
     pool: ThreadPool
     library: Library
-    _scripts: ScriptCache
+    _program_cache: ProgramCache
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)
@@ -70,7 +69,7 @@ class CpuBackend(KernelBackend):
         self.library = Library(self.target, cache)
         context = source_digest(WHOLE_PACKAGE), self.library.identity, self.threads, options.fast_math, options.passes
         # A profile should show what each step of loading costs.
-        self._scripts = ScriptCache(None if options.profile else cache, f"{self.id} {context}")
+        self._program_cache = ProgramCache(None if options.profile else cache, f"{self.id} {context}")
         if self._compile_only:
             self.library.images(DISPATCH)
         else:
@@ -84,31 +83,40 @@ class CpuBackend(KernelBackend):
         name = processor_facts().get("model name", platform.machine())
         return [{"name": name, "target": self.target.name, "threads": self.threads}]
 
-    def decline(self, kernel: Kernel) -> str | None:
-        from armnnpy.backends.cpu.codegen import (
-            families as kernels,  # a program from the cache needs none of the generators
-        )
+    # The methods that need the generators import them, because a program from the cache needs none.
 
-        return kernels.decline(kernel)
+    @property
+    def workloads(self) -> WorkloadTable:
+        from armnnpy.backends.cpu.workloads.table import WORKLOADS
+
+        return WORKLOADS
+
+    def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
+        return CpuWorkload if isinstance(layer, CachedLayer) else super().workload_type(layer)
+
+    def decline(self, kernel: Kernel) -> str | None:
+        from armnnpy.backends.cpu.codegen.emit_expr import SUPPORTED_OPS
+
+        if type(kernel) not in self.workloads.by_family:
+            return f"it has no {type(kernel).__name__} kernel"
+        missing = {node.op for node in nodes(kernel.expressions)} - SUPPORTED_OPS
+        return f"it cannot compute {', '.join(sorted(missing))}" if missing else None
 
     def accepts_fused(self, kernel: Kernel) -> bool:
-        from armnnpy.backends.cpu.codegen import families as kernels
-
-        return self.decline(kernel) is None and kernels.has_fast_epilogue(kernel)
+        return self.decline(kernel) is None and _has_fast_epilogue(kernel)
 
     def support_for(self, layers: Sequence[Layer]) -> list[Support]:
-        return self._scripts.support(layers, functools.partial(super().support_for, layers))
+        return self._program_cache.support(layers, functools.partial(super().support_for, layers))
 
     def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
-        return self._scripts.rewrite(layers, needed, functools.partial(super().rewrite, layers, needed))
+        return self._program_cache.rewrite(layers, needed, functools.partial(super().rewrite, layers, needed))
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
-        from armnnpy.backends.cpu.codegen import families as kernels
-        from armnnpy.backends.cpu.codegen.chain import form_chains
+        from armnnpy.backends.cpu.passes.chains import form_chains
         from armnnpy.backends.cpu.passes.partials import with_partial_results
         from armnnpy.compiler.passes.copies import elide_copies
 
-        layers = elide_copies(super().fuse(layers, needed), needed, kernels.has_fast_epilogue)
+        layers = elide_copies(super().fuse(layers, needed), needed, _has_fast_epilogue)
         layers = [with_partial_results(layer) for layer in layers]
         return form_chains(layers, needed, self.target, self.threads)
 
@@ -116,6 +124,14 @@ class CpuBackend(KernelBackend):
         key = next(iter(part.layers.values()))  # it lives as long as its plan does
         if key not in self._programs:
             new_scheduler = functools.partial(Scheduler, self.target, self.threads, self.options.fast_math)
-            self._programs[key] = Program(part, new_scheduler, self.library, self._scripts)
-        factory = CompilingFactory if self._compile_only else CpuWorkloadFactory
-        return factory(self, part, context, self._programs[key])
+            self._programs[key] = Program(part, new_scheduler, self.library, self._program_cache)
+        if self._compile_only:
+            return CompilingFactory(self, part, context, self._programs[key])
+        return CpuWorkloadFactory(self, part, context, self._programs[key], self.pool)
+
+
+def _has_fast_epilogue(kernel: Kernel) -> bool:
+    """Whether the kernel's vectors run along memory in its output and in its epilogue's operands."""
+    if not isinstance(kernel, Sliding) or kernel.output.shape[3] == 1:
+        return True
+    return kernel.output.strides[3] == 1 and all(view.strides[3] in (0, 1) for view in views_in([kernel.epilogue]))

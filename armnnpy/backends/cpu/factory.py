@@ -4,24 +4,22 @@ import ctypes
 import functools
 import mmap
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from armnnpy.backends.accelerated import KernelBackend, KernelWorkload
 from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadFactory
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
 from armnnpy.backends.cpu.runtime.dispatch import Job
 from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, address_of, allocate
 from armnnpy.backends.cpu.runtime.program import Executable, Program
+from armnnpy.backends.cpu.runtime.threads import ThreadPool
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.errors import ExecutionError
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
-
-if TYPE_CHECKING:
-    from armnnpy.backends.cpu.backend import CpuBackend
-    from armnnpy.backends.cpu.workloads import CpuWorkload
 
 
 class ArenaHandle(TensorHandle):
@@ -47,8 +45,8 @@ class DirectHandle(TensorHandle):
     """A large tensor: kernels read the caller's own array, or write the array that the caller will get."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self.entries: list[Array] = []
-        """Its column in each table of bases."""
+        self._columns: list[Array] = []
+        """Where this tensor's address is written, in each table of base addresses."""
         self._shape, self._dtype, self._room = tensor.shape, tensor.dtype, tensor.info.nbytes + ALIGNMENT
         self._array: Any = None
         self._given = False
@@ -56,6 +54,11 @@ class DirectHandle(TensorHandle):
 
     def import_output(self, array: Array | None) -> None:
         self._imported = array
+
+    def attach(self, column: Array) -> None:
+        self._columns.append(column)
+        if self._array is not None:
+            column.fill(address_of(self._array))
 
     def write(self, array: Array) -> None:
         self._array = array if array.flags.c_contiguous else np.ascontiguousarray(array)
@@ -74,7 +77,7 @@ class DirectHandle(TensorHandle):
         self._point_at(start + skip)
 
     def _point_at(self, address: int) -> None:
-        for column in self.entries:
+        for column in self._columns:
             column.fill(address)
 
     def read(self) -> Array:
@@ -119,22 +122,31 @@ class NativeCall:
         if self._checked and self._fault[0]:
             raise ExecutionError(
                 f"An index is out of range on CpuAcc, in the {' or the '.join(self._checked[:3])}"
-                f"{' or a later one' * (len(self._checked) > 3)}. Check the input values."
+                f"{' or a later one' if len(self._checked) > 3 else ''}. Check the input values."
             )
 
 
-class CpuWorkloadFactory(WorkloadFactory):
-    def __init__(self, backend: "CpuBackend", part: Part, context: LoadContext, program: Program) -> None:
+class ProgramFactory(WorkloadFactory):
+    """What a workload is configured with, whether or not it is going to run."""
+
+    def __init__(self, backend: KernelBackend, part: Part, context: LoadContext, program: Program) -> None:
         super().__init__(backend, part, context)
+        self.backend, self.program = backend, program
+
+
+class CpuWorkloadFactory(ProgramFactory):
+    def __init__(
+        self, backend: KernelBackend, part: Part, context: LoadContext, program: Program, pool: ThreadPool
+    ) -> None:
+        super().__init__(backend, part, context, program)
         total = program.arena_bytes + sum(tensor.info.nbytes for tensor in program.direct)
         backend.options.limits.check("total_bytes", total, "model")
-        self.program, self.pool = program, backend.pool
+        self.pool = pool
+        self._tables: dict[Executable, Array] = {}
         self.direct = {tensor: DirectHandle(tensor) for tensor in program.direct}
         self._arena, self._scratch = allocate(program.arena_bytes), np.empty(0, np.uint8)
-
-    @property
-    def memory(self) -> tuple[Array, Array]:
-        return self._arena, self._scratch
+        self.memory = [self._arena]
+        """Every block that a table of bases points into."""
 
     def handle(self, tensor: Tensor) -> TensorHandle:
         return self.direct[tensor] if tensor in self.direct else ArenaHandle(self.place(tensor))
@@ -143,19 +155,19 @@ class CpuWorkloadFactory(WorkloadFactory):
         start = self.program.offsets[tensor]
         return self._arena[start : start + tensor.info.nbytes].view(tensor.dtype).reshape(tensor.shape)
 
-    def chain(self, workloads: Sequence["CpuWorkload"]) -> Callable[[], object]:
+    def chain(self, workloads: Sequence[KernelWorkload]) -> Callable[[], object]:
         layers = [workload.layer for workload in workloads]
-        executable = self.program.executable(layers)
+        commands, positions = self.program.commands(layers)
+        executable = self.program.executable(commands)
         if executable.is_parallel:
             self.pool.start()
-        bases = self._bases(executable)
-        for workload, table in zip(workloads, executable.tables_by_layer(), strict=True):
-            workload.call = NativeCall(self, [workload.layer], table, bases)
-        return NativeCall(self, layers, executable.table, bases).quickest()
+        if executable not in self._tables:
+            self._tables[executable] = self._bases(executable)
+        return NativeCall(self, layers, executable.tasks_of(positions), self._tables[executable]).quickest()
 
     def _bases(self, executable: Executable) -> Array:
-        """A row for each thread."""
-        owners, threads = executable.script.owners, self.pool.threads
+        """The table of base addresses, with a row for each thread."""
+        owners, threads = executable.commands.owners, self.pool.threads
         bases, arena = np.zeros((threads, len(owners)), np.int64), address_of(self._arena)
         for owner, column in zip(owners, bases.T):
             if isinstance(owner, bytes):
@@ -166,11 +178,12 @@ class CpuWorkloadFactory(WorkloadFactory):
                 each = align(owner.info.nbytes + 2 * ALIGNMENT, mmap.PAGESIZE)
                 if self._scratch.size < threads * each:
                     self._scratch = allocate(threads * each)
+                    self.memory.append(self._scratch)
                 column[:] = address_of(self._scratch) + each * np.arange(threads)
             elif isinstance(owner, StateTensor) and owner.variable is not None:
                 column.fill(address_of(self.context.state[owner.variable]))
             elif owner in self.direct:
-                self.direct[owner].entries.append(column)
+                self.direct[owner].attach(column)
             else:
                 column.fill(arena + self.program.offsets[owner])
         return bases

@@ -1,111 +1,136 @@
-"""The one table from processor features to vector width, products and tiles."""
+"""The one table from processor features to vector width, matrix instructions and tiles."""
 
 import functools
 import platform
 import sys
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from armnnpy.backends.cpu.isa import aarch64, x86_64
+from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
 from armnnpy.compiler.llvm.compiler import Machine
 from armnnpy.errors import BackendUnavailableError, unknown_name
 
 
-class Product(Enum):
-    """A multiply-add instruction: the type of its sources, and how many products each 32-bit lane takes."""
-
-    FLOAT = ("float32", 1)
-    WIDENING = ("int16", 1)
-    PAIRS = ("int16", 2)
-    UNSIGNED_QUADS = ("uint8", 4)
-    SIGNED_QUADS = ("int8", 4)
-
-    def __init__(self, dtype: str, group: int) -> None:
-        self.dtype, self.group = dtype, group
-
-
-class Shuffle(Enum):
-    """The widest byte shuffle, by how much of a 256-byte table one instruction reaches."""
-
-    NONE = 0
-    NIBBLE = 16
-    QUARTER = 64
-    HALF = 128
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Target:
     name: str
-    architecture: str
-    flags: frozenset[str]
+    architecture: Architecture
+    cpu: str
+    features: str = ""
+    attributes: str = ""
+    """These three are as LLVM names them."""
+    flags: frozenset[str] = frozenset()
     """What /proc/cpuinfo must list."""
-    machine: Machine
     lanes: int
     """32-bit lanes in a vector register."""
     registers: int
-    bytes_product: Product
-    words_product: Product
+    int8_instruction: MatrixInstruction
+    int16_instruction: MatrixInstruction
     tiles: tuple[tuple[int, int], ...]
     """The largest register tiles of a matrix product, as pixels by vectors of channels."""
     cache_bytes: int
     """The second-level cache that the working set is planned for: a typical one, so that code can be shipped."""
-    shuffle: Shuffle = Shuffle.NIBBLE
+    table_lookup: TableLookup | None
+    is_baseline: bool = False
+    """Whether it lacks the instructions that round, fuse a multiply-add and convert float16."""
 
     def __repr__(self) -> str:
         return self.name
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @property
-    def is_x86(self) -> bool:
-        return self.architecture == "x86_64"
+    def machine(self) -> Machine:
+        return Machine(self.architecture.triple, self.cpu, self.features, self.attributes)
 
 
-_X86, _ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
-_WIDE = '"min-legal-vector-width"="512" "prefer-vector-width"="512"'
-_AVX2 = frozenset({"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"})
-_AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
-_TILES_16 = ((12, 1), (6, 2), (4, 3), (2, 4), (1, 8))
-_TILES_32 = ((16, 1), (12, 2), (8, 3), (6, 4), (2, 8))
-_TILES_NEON = ((8, 2), (6, 3), (5, 4), (1, 8))
+_SSE2 = Target(
+    name="sse2",
+    architecture=x86_64.X86(),
+    cpu="x86-64",
+    lanes=4,
+    registers=16,
+    int8_instruction=x86_64.PMADDWD,
+    int16_instruction=x86_64.PMADDWD,
+    tiles=((8, 1), (5, 2), (3, 3), (2, 4), (1, 8)),
+    cache_bytes=256 << 10,
+    table_lookup=None,
+    is_baseline=True,
+)
+_AVX2 = replace(
+    _SSE2,
+    name="avx2",
+    cpu="x86-64-v3",
+    flags=frozenset({"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}),
+    lanes=8,
+    tiles=((12, 1), (6, 2), (4, 3), (2, 4), (1, 8)),
+    cache_bytes=512 << 10,
+    table_lookup=x86_64.PSHUFB,
+    is_baseline=False,
+)
+_AVX_VNNI = replace(
+    _AVX2,
+    name="avxvnni",
+    features="+avxvnni",
+    flags=_AVX2.flags | {"avx_vnni"},
+    int8_instruction=x86_64.VPDPBUSD,
+    int16_instruction=x86_64.VPDPWSSD,
+    cache_bytes=1 << 20,
+)
+_AVX512 = replace(
+    _AVX2,
+    name="avx512",
+    cpu="x86-64-v4",
+    attributes='"min-legal-vector-width"="512" "prefer-vector-width"="512"',
+    flags=_AVX2.flags | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+    lanes=16,
+    registers=32,
+    tiles=((16, 1), (12, 2), (8, 3), (6, 4), (2, 8)),
+    cache_bytes=1 << 20,
+)
+_AVX512_VNNI = replace(
+    _AVX512,
+    name="avx512vnni",
+    features="+avx512vnni",
+    flags=_AVX512.flags | {"avx512_vnni"},
+    int8_instruction=x86_64.VPDPBUSD,
+    int16_instruction=x86_64.VPDPWSSD,
+)
+_AVX512_VBMI = replace(
+    _AVX512_VNNI,
+    name="avx512vbmi",
+    features="+avx512vnni,+avx512vbmi",
+    flags=_AVX512_VNNI.flags | {"avx512vbmi"},
+    table_lookup=x86_64.VPERMI2B,
+)
+_NEON = Target(
+    name="neon",
+    architecture=aarch64.AArch64(),
+    cpu="generic",
+    features="+neon",
+    lanes=4,
+    registers=32,
+    int8_instruction=aarch64.SMLAL,
+    int16_instruction=aarch64.SMLAL,
+    tiles=((8, 2), (6, 3), (5, 4), (1, 8)),
+    cache_bytes=256 << 10,
+    table_lookup=aarch64.TBX,
+)
+_NEON_DOT = replace(
+    _NEON,
+    name="neondot",
+    features="+neon,+dotprod",
+    flags=frozenset({"asimd", "asimddp"}),
+    int8_instruction=aarch64.SDOT,
+    cache_bytes=512 << 10,
+)
 
 TARGETS = {
-    target.name: target
-    for target in (
-        # The best of each architecture comes first.
-        Target(
-            "avx512vbmi", "x86_64", _AVX512 | {"avx512_vnni", "avx512vbmi"},
-            Machine(_X86, "x86-64-v4", "+avx512vnni,+avx512vbmi", _WIDE),
-            16, 32, Product.UNSIGNED_QUADS, Product.PAIRS, _TILES_32, 1 << 20, Shuffle.HALF,
-        ),
-        Target(
-            "avx512vnni", "x86_64", _AVX512 | {"avx512_vnni"}, Machine(_X86, "x86-64-v4", "+avx512vnni", _WIDE),
-            16, 32, Product.UNSIGNED_QUADS, Product.PAIRS, _TILES_32, 1 << 20,
-        ),
-        Target(
-            "avx512", "x86_64", _AVX512, Machine(_X86, "x86-64-v4", "", _WIDE),
-            16, 32, Product.PAIRS, Product.PAIRS, _TILES_32, 1 << 20,
-        ),
-        Target(
-            "avxvnni", "x86_64", _AVX2 | {"avx_vnni"}, Machine(_X86, "x86-64-v3", "+avxvnni"),
-            8, 16, Product.UNSIGNED_QUADS, Product.PAIRS, _TILES_16, 1 << 20,
-        ),
-        Target(
-            "avx2", "x86_64", _AVX2, Machine(_X86, "x86-64-v3"),
-            8, 16, Product.PAIRS, Product.PAIRS, _TILES_16, 512 << 10,
-        ),
-        Target(
-            "sse2", "x86_64", frozenset(), Machine(_X86, "x86-64"),
-            4, 16, Product.PAIRS, Product.PAIRS, ((8, 1), (5, 2), (3, 3), (2, 4), (1, 8)), 256 << 10, Shuffle.NONE,
-        ),
-        Target(
-            "neondot", "aarch64", frozenset({"asimd", "asimddp"}), Machine(_ARM, "generic", "+neon,+dotprod"),
-            4, 32, Product.SIGNED_QUADS, Product.WIDENING, _TILES_NEON, 512 << 10, Shuffle.QUARTER,
-        ),
-        Target(
-            "neon", "aarch64", frozenset(), Machine(_ARM, "generic", "+neon"),
-            4, 32, Product.WIDENING, Product.WIDENING, _TILES_NEON, 256 << 10, Shuffle.QUARTER,
-        ),
-    )
-}  # fmt: skip
+    target.name: target for target in (_AVX512_VBMI, _AVX512_VNNI, _AVX512, _AVX_VNNI, _AVX2, _SSE2, _NEON_DOT, _NEON)
+}
+"""The best of each architecture comes first."""
 
 _PROCESSORS = {
     "avx512vbmi": "icelake tigerlake sapphirerapids znver4 znver5",
@@ -148,7 +173,7 @@ def host_targets() -> list[Target]:
     flags = set((facts.get("flags") or facts.get("Features", "")).split())
     if sys.platform != "linux" or sys.maxsize < 2**32:
         return []
-    return [t for t in TARGETS.values() if t.architecture == platform.machine() and t.flags <= flags]
+    return [t for t in TARGETS.values() if t.architecture.name == platform.machine() and t.flags <= flags]
 
 
 def require_runnable(target: Target) -> None:

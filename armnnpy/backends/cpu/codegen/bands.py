@@ -1,15 +1,35 @@
 """Runs a chain of stages depth first, a band of rows at a time, so that what lies between them stays in cache."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk
 from armnnpy.backends.cpu.codegen.map import RowMap
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
 from armnnpy.backends.cpu.codegen.stage import NO_PADS, Binding, RowMaker, Stage
-from armnnpy.compiler.ir.expr import Load, Op, Type, const, load
-from armnnpy.compiler.ir.kernels import Map
+from armnnpy.compiler.ir.expr import Expr, Load, Op, Type, const, load, views_in
+from armnnpy.compiler.ir.kernels import Kernel, Map, Sliding
 from armnnpy.compiler.ir.view import View
+from armnnpy.utils.integers import ceil_div
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Kernel):
+    """Kernels whose tensors in between never exist whole. The output and epilogue are the last one's."""
+
+    kernels: tuple[Sliding, ...]
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [kernel.epilogue for kernel in self.kernels]
+
+    @property
+    def sources(self) -> list[View]:
+        return list(dict.fromkeys([self.kernels[0].source, *views_in(self.expressions)]))
+
+    def with_views(self, change: Callable[[View], View]) -> Self:
+        raise NotImplementedError("chains are formed after every other rewrite")
 
 
 class Buffer:
@@ -124,7 +144,7 @@ def _intake(stage: Stage, buffer: Buffer) -> RowMap:
 
 
 def _by_image(rows: range, height: int) -> Iterator[tuple[int, range]]:
-    for image in range(rows.start // height, -(-rows.stop // height)):
+    for image in range(rows.start // height, ceil_div(rows.stop, height)):
         yield image, _within(range(rows.start - image * height, rows.stop - image * height), height)
 
 

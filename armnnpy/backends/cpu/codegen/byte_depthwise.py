@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Address, Code
+from armnnpy.backends.cpu.codegen.calls import Address, RoutineBuilder
 from armnnpy.backends.cpu.codegen.depthwise import WIDEST_UNROLLED, TileFold, WindowRoutine, WindowStage, in_blocks
-from armnnpy.backends.cpu.codegen.products import multiply_accumulate
 from armnnpy.backends.cpu.codegen.stage import (
     Binding,
     Format,
@@ -21,6 +20,7 @@ from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Depthwise
 from armnnpy.compiler.llvm import I8, I32, Pointer, Value, concatenate
+from armnnpy.utils.integers import ceil_div
 
 _ROWS = 4
 _FEWEST_CHANNELS = 8
@@ -36,10 +36,10 @@ class ByteWindowRoutine(WindowRoutine):
     """Weights that need nine bits are sums of two."""
     zero: int
 
-    def _folder(self, code: Code) -> Callable[[Pointer, Value], TileFold]:
+    def _folder(self, code: RoutineBuilder) -> Callable[[Pointer, Value], TileFold]:
         weights, blank = code.pointer(I32), code.pointer(I8)
         (height, width), lanes = self.window.size, self.lanes
-        groups, (_, row_step, column_step, _) = -(-height // _ROWS), self.source.strides
+        groups, (_, row_step, column_step, _) = ceil_div(height, _ROWS), self.source.strides
         padding = code.constant(I8.vector(_ROWS * lanes), self.zero)
 
         def for_row(corner: Pointer, row: Value) -> TileFold:
@@ -59,8 +59,8 @@ class ByteWindowRoutine(WindowRoutine):
                     word = _interleaved([row.load(lanes) for row in rows]) if column in inside else padding
                     for (pixel, tap), term in itertools.product(columns[column], range(self.terms)):
                         factor = (own + (1 + (term * groups + group) * width + tap) * lanes).load(lanes)
-                        product = code.target.bytes_product
-                        totals[pixel] = multiply_accumulate(product, totals[pixel], word, factor.reinterpret(I8))
+                        instruction = code.target.int8_instruction
+                        totals[pixel] = instruction.emit(totals[pixel], word, factor.reinterpret(I8))
                 return totals
 
             return fold
@@ -71,10 +71,10 @@ class ByteWindowRoutine(WindowRoutine):
 class ByteDepthwiseStage(WindowStage):
     def __init__(self, kernel: Depthwise, target: Target) -> None:
         super().__init__(kernel, target)
-        dtype = target.bytes_product.dtype
+        dtype = target.int8_instruction.dtype
         shift = int(np.iinfo(dtype).min) - int(np.iinfo(kernel.source.dtype).min)
         self.format = Format(dtype, shift, fill=kernel.source_zero + shift)
-        self._terms, groups = _terms(kernel), -(-self.window.size[0] // _ROWS)
+        self._terms, groups = _terms(kernel), ceil_div(self.window.size[0], _ROWS)
         self.weight_bytes = 4 * self._terms * groups * self.window.size[1] * kernel.output.shape[3]
         products, shuffles = self._terms * groups * self.window.size[1], self.window.size[0] * self.window.stride[1]
         self._per_register = 0.5 * (products + shuffles) + self.epilogue_cycles()
@@ -82,9 +82,9 @@ class ByteDepthwiseStage(WindowStage):
     @staticmethod
     def applies(kernel: Depthwise, target: Target) -> bool:
         height, width, channels = kernel.weights.shape
-        if kernel.source.dtype.itemsize != 1 or target.bytes_product.group != _ROWS or channels < _FEWEST_CHANNELS:
+        if kernel.source.dtype.itemsize != 1 or target.int8_instruction.group != _ROWS or channels < _FEWEST_CHANNELS:
             return False
-        factors = _terms(kernel) * -(-height // _ROWS) * width
+        factors = _terms(kernel) * ceil_div(height, _ROWS) * width
         return height > 1 and width <= WIDEST_UNROLLED and factors <= _MOST_FACTORS and _terms(kernel) <= 2
 
     def _tile(self) -> tuple[int, int]:
@@ -114,7 +114,7 @@ class ByteDepthwiseStage(WindowStage):
 def _terms(kernel: Depthwise) -> int:
     """How many int8 values the largest centred weight is a sum of."""
     low, high = centred_range(kernel)
-    return max(-(low // 128), -(-high // 127), 1)
+    return max(-(low // 128), ceil_div(high, 127), 1)
 
 
 def _interleaved(rows: Sequence[Value]) -> Value:

@@ -1,6 +1,7 @@
 """Work as calls to generated routines."""
 
 import itertools
+import typing
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ class Address(NamedTuple):
         return Address(view.tensor, position * view.dtype.itemsize)
 
 
-class Code(Function):
+class RoutineBuilder(Function):
     """The function of a routine. It takes its call's arguments in order, through `pointer` and `number`."""
 
     def __init__(self, target: Target) -> None:
@@ -58,6 +59,10 @@ class Code(Function):
         return (base.pointing_to(I8) + (word >> BASE_BITS)).cast(element)
 
 
+def target_of(value: Value) -> Target:
+    return typing.cast(RoutineBuilder, value.function).target
+
+
 class Routine(ABC):
     """A function to generate. Subclasses are frozen dataclasses whose repr holds all that shapes the code.
 
@@ -66,7 +71,7 @@ class Routine(ABC):
     """
 
     @abstractmethod
-    def emit(self, code: Code) -> None: ...
+    def emit(self, code: RoutineBuilder) -> None: ...
 
 
 class Call(NamedTuple):

@@ -21,11 +21,13 @@ from armnnpy.backends.cpu.codegen.stage import (
     sum_reach,
     with_accumulator,
 )
-from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.backends.cpu.isa.base import FMA
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
 from armnnpy.compiler.ir.kernels import Convolution
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 
 class ConvolutionStage(Stage[Convolution]):
@@ -34,28 +36,34 @@ class ConvolutionStage(Stage[Convolution]):
         source, zero = kernel.source.dtype, kernel.source_zero
         pads = self.window.pads if any(map(any, self.window.pads)) else NO_PADS
         count, height, width, depth = kernel.weights.shape
-        self._excess = 0
-        """What every packed weight lacks, because centred ones would not fit int8."""
+        self._weight_offset = 0
+        """An offset subtracted from the weights so that they fit int8. The sums are corrected for it."""
         if source.kind == "f":
-            self.product, shift = Product.FLOAT, 0
-        elif source.itemsize == 1 and target.bytes_product.group == 4 and (not _excess(kernel) or count > target.lanes):
-            self.product, self._excess = target.bytes_product, _excess(kernel)
-            shift = int(np.iinfo(self.product.dtype).min) - int(np.iinfo(source).min)
+            self.instruction, shift = FMA, 0
+        elif (
+            source.itemsize == 1
+            and target.int8_instruction.group == 4
+            and (not _weight_offset(kernel) or count > target.lanes)
+        ):
+            self.instruction, self._weight_offset = target.int8_instruction, _weight_offset(kernel)
+            shift = int(np.iinfo(self.instruction.dtype).min) - int(np.iinfo(source).min)
         else:
-            self.product, shift = target.words_product, -zero if source.itemsize == 1 else 0
-        self.format = Format(self.product.dtype, shift, pads, zero + shift)
-        self.weight_bytes = kernel.weights.size * np.dtype(self.product.dtype).itemsize
-        self._words = height * -(-width * depth // self.product.group)
-        self._finish = self.epilogue_cycles() * -(-len(kernel.weights) // target.lanes)
+            self.instruction, shift = target.int16_instruction, -zero if source.itemsize == 1 else 0
+        self.format = Format(self.instruction.dtype, shift, pads, zero + shift)
+        self.weight_bytes = kernel.weights.size * np.dtype(self.instruction.dtype).itemsize
+        self._words = height * ceil_div(width * depth, self.instruction.group)
+        self._finish = self.epilogue_cycles() * ceil_div(len(kernel.weights), target.lanes)
 
     @property
     def reads_in_place(self) -> bool:
         # A partial word would read past the tensor's end.
-        return super().reads_in_place and self.kernel.source.shape[3] % self.product.group == 0
+        return super().reads_in_place and self.kernel.source.shape[3] % self.instruction.group == 0
 
     def cycles(self, rows: int) -> float:
         pixels = rows * self.window.output[1]
-        _, cycles = choose_tile(pixels, len(self.kernel.weights), self.product, self.target, self.window.size != (1, 1))
+        _, cycles = choose_tile(
+            pixels, len(self.kernel.weights), self.instruction, self.target, self.window.size != (1, 1)
+        )
         return cycles * (self._words + 1) + pixels * self._finish + 60
 
     def bind(self, binding: Binding) -> RowMaker:
@@ -67,16 +75,16 @@ class ConvolutionStage(Stage[Convolution]):
         has_table, pixels = _linear_step(corners, window.output) is None, binding.rows * window.output[1]
         packed = scheduler.once(
             kernel.weights,
-            (bias.tobytes(), kernel.weight_zero, self.product, length, pixels, has_table),
-            lambda: PackedProduct(filters, bias, self.product, pixels, has_table, scheduler),
+            (bias.tobytes(), kernel.weight_zero, self.instruction, length, pixels, has_table),
+            lambda: PackedProduct(filters, bias, self.instruction, pixels, has_table, scheduler),
         )
-        if self._excess:
-            # What the weights lack, times the sum of each window, is a product of its own with one channel.
+        if self._weight_offset:
+            # The correction is the offset times each window's sum, which a product with one filter of ones gives.
             line = binding.space.view((binding.most_rows, window.output[1]), "int32")
             sums = View(line.tensor, kernel.output.shape, (0, window.output[1], 1, 0))
             ones, no_bias = np.ones((1, *filters.shape[1:]), np.int8), np.zeros(1, np.int32)
-            summer = PackedProduct(ones, no_bias, self.product, pixels, has_table, scheduler)
-            scaled, _ = bind_epilogue(sums.slice(3, 0, 1), accumulator(Type.INT) * self._excess, self.target)
+            summer = PackedProduct(ones, no_bias, self.instruction, pixels, has_table, scheduler)
+            scaled, _ = bind_epilogue(sums.slice(3, 0, 1), accumulator(Type.INT) * self._weight_offset, self.target)
             expression = with_accumulator(expression, accumulator(Type.INT) + load(sums))
         epilogue, operands = bind_epilogue(binding.output, expression, self.target)
 
@@ -94,7 +102,9 @@ class ConvolutionStage(Stage[Convolution]):
             ]
             steps = (step(access, max(len(rows), binding.rows)) for access in (corners, *epilogue.accesses))
             walks, count = list(map(Walk, [source, target, *others], steps)), len(rows) * window.output[1]
-            first = summer.calls(count, runs, scaled, [walks[0], Walk(Address.of(sums), 1)]) if self._excess else []
+            first = (
+                summer.calls(count, runs, scaled, [walks[0], Walk(Address.of(sums), 1)]) if self._weight_offset else []
+            )
             return first + packed.calls(count, runs, epilogue, walks)
 
         return make
@@ -111,12 +121,12 @@ class ConvolutionStage(Stage[Convolution]):
         """The [channel, run, element] filters for this stage's format, with their bias and epilogue."""
         kernel = self.kernel
         filters, bias = centred_weights(kernel).reshape(len(kernel.weights), -1), kernel.bias
-        if self.product is not Product.FLOAT:
+        if not self.instruction.is_float:
             epilogue, bias = integer_epilogue(kernel, epilogue, sum_reach(kernel, filters), self.target)
             if self.format.fill:
                 bias = (bias - self.format.fill * filters.sum(1, np.int64)).astype(np.int32)
-            if self._excess:
-                filters = (filters - self._excess).astype(np.int8)
+            if self._weight_offset:
+                filters = (filters - self._weight_offset).astype(np.int8)
         return filters.reshape(len(filters), -1, length), bias, epilogue
 
 
@@ -128,8 +138,8 @@ def _linear_step(access: Access, extent: tuple[int, ...]) -> int | None:
     return pixel if extent[0] == 1 or row == pixel * extent[1] else None
 
 
-def _excess(kernel: Convolution) -> int:
-    """The least that must come off the centred weights for them to fit int8."""
+def _weight_offset(kernel: Convolution) -> int:
+    """The smallest offset that brings the weights, less their zero point, into the range of int8."""
     if kernel.weights.dtype == np.int8 and kernel.weight_zero == 0:
         return 0
     low, high = centred_range(kernel)

@@ -11,6 +11,7 @@ from armnnpy.backends.cpu.codegen.scheduler import BARRIER_CYCLES, split_range
 from armnnpy.backends.cpu.codegen.stage import Stage
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.view import View
+from armnnpy.utils.integers import ceil_div
 
 # Cycles for each byte.
 _CONVERT, _FAR, _NEAR, _WEIGHTS, _OTHER_CORE = 0.04, 0.05, 0.005, 0.02, 0.05
@@ -57,7 +58,7 @@ def _shared(stages: Sequence[Stage], target: Target, threads: int, ways: int) ->
     images, height, _, channels = stages[-1].kernel.output.shape
 
     def total(chunk: float, count: int) -> float:
-        return chunk * (-(-count // threads) + _STRAGGLING) + BARRIER_CYCLES
+        return chunk * (ceil_div(count, threads) + _STRAGGLING) + BARRIER_CYCLES
 
     parts = split_range(images * height, ways, stages[-1].row_multiple if images == 1 else 1)
     longest = max(map(len, parts))
@@ -95,10 +96,10 @@ def _banded(stages: Sequence[Stage], rows: int, target: Target, threads: int, sh
         fixed += _bytes(view) / view.shape[0] * rows / heights[-1] * part * (_FAR if is_far else _NEAR)
     options = []
     for band in _candidate_bands(rows, multiple):
-        bands, held = -(-rows // band), footprint(band)
+        bands, held = ceil_div(rows, band), footprint(band)
         cycles = fixed + weights * _WEIGHTS * (bands if weights + held > target.cache_bytes * 0.6 else 1)
         for stage, total in zip(stages, totals[1:]):
-            each, extra = divmod(total, bands) if multiple == 1 else (-(-total // bands), 0)
+            each, extra = divmod(total, bands) if multiple == 1 else (ceil_div(total, bands), 0)
             cycles += share * (stage.cycles(max(each, 1)) * (bands - extra) + stage.cycles(each + 1) * extra)
         overflow = min(max(held / target.cache_bytes - 0.45, 0) * 1.5, 1)
         cycles += overflow * 2 * _FAR * held / band * rows + (bands - 1) * footprint(1) * _NEAR * 3
@@ -111,7 +112,7 @@ def _banded(stages: Sequence[Stage], rows: int, target: Target, threads: int, sh
 def _candidate_bands(rows: int, multiple: int) -> list[int]:
     """From the whole height down, in steps of about a third."""
     counts = {math.ceil(1.4**step) for step in range(int(math.log(rows, 1.4)) + 2)}
-    return sorted({-(-rows // (count * multiple)) * multiple for count in counts}, reverse=True)
+    return sorted({ceil_div(rows, count * multiple) * multiple for count in counts}, reverse=True)
 
 
 def _bytes(view: View) -> int:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor, load, padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel, bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
@@ -29,6 +29,7 @@ from armnnpy.compiler.llvm import Pointer, Value, Variable
 from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 from armnnpy.layers.common import Window
 from armnnpy.tensor import Array, Shape
+from armnnpy.utils.integers import ceil_div
 
 WIDEST_UNROLLED = 9
 _MOST_PIXELS = 8
@@ -54,7 +55,7 @@ class WindowRoutine(Routine):
     lanes: int
     epilogue: Epilogue
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         first, stop = code.number(), code.number()
         source, folder, accesses = code.pointer(self.source.element), self._folder(code), self.epilogue.accesses
         origins = [code.pointer(access.element) for access in accesses]
@@ -64,7 +65,7 @@ class WindowRoutine(Routine):
             for start, end, pixels in self._segments():
                 with (
                     code.loop(start, end, pixels, never_empty=True) as x,
-                    code.loop(0, -(-channels // self.lanes), never_empty=True) as block,
+                    code.loop(0, ceil_div(channels, self.lanes), never_empty=True) as block,
                 ):
                     channel = (block * self.lanes).min(max(channels - self.lanes, 0))
                     offset = x * (column_stride * strides[2]) + channel
@@ -83,7 +84,7 @@ class WindowRoutine(Routine):
                     ]
                     self.epilogue.emit(code, results, min(self.lanes, channels), accesses[0].strides[2])
 
-    def _folder(self, code: Code) -> Callable[[Pointer, Value], TileFold]:
+    def _folder(self, code: RoutineBuilder) -> Callable[[Pointer, Value], TileFold]:
         """Takes the weights' arguments. The result takes an output row's corner and number."""
         weights = None if self.fold else code.pointer(REGISTER_TYPES[Type.holding(np.dtype(self.source.dtype))])
         block_size = padded_lanes(self.lanes) * (1 + self.window.size[0] * self.window.size[1])
@@ -132,7 +133,7 @@ class WindowRoutine(Routine):
 
     def _fold_tile(
         self,
-        code: Code,
+        code: RoutineBuilder,
         corner: Pointer,
         weights: Pointer | None,
         rows: tuple[Value, Value],
@@ -193,7 +194,7 @@ class WindowStage(Stage[Depthwise | Pool]):
 
     def cycles(self, rows: int) -> float:
         return (
-            rows * self.window.output[1] * -(-self.kernel.output.shape[3] // self.target.lanes) * self._per_register
+            rows * self.window.output[1] * ceil_div(self.kernel.output.shape[3], self.target.lanes) * self._per_register
             + 40
         )
 
@@ -232,7 +233,7 @@ class WindowStage(Stage[Depthwise | Pool]):
         """Pixels and channels. A narrow image takes more channels, to keep enough sums in flight."""
         width, channels, taps = self.window.output[1], self.kernel.output.shape[3], self.window.size[1]
         most = min(_MOST_PIXELS, self.target.registers - taps - 2) if taps <= WIDEST_UNROLLED else 1
-        pixels = -(-width // -(-width // most))
+        pixels = ceil_div(width, ceil_div(width, most))
         vectors = 1 if pixels > 4 else 2 if pixels > 1 else 4
         lanes = self.target.lanes * vectors
         while lanes > self.target.lanes and channels % lanes:

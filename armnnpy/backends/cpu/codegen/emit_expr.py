@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from armnnpy.backends.cpu.codegen.calls import Code
+from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
 from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
-from armnnpy.backends.cpu.codegen.lookup import look_up
-from armnnpy.backends.cpu.codegen.products import high_product, high_word
 from armnnpy.backends.cpu.passes.requantize import CpuOp
-from armnnpy.backends.cpu.targets import Shuffle
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Op
 from armnnpy.compiler.llvm import BOOL, F64, I8, I32, IrType, Pointer, Value, concatenate, operations
 
@@ -38,16 +35,26 @@ def _divide(a: Value, b: Value) -> Value:
     return (a.convert(F64) / b.convert(F64)).convert(I32)
 
 
-def _next_lanes(x: Value) -> Value:
-    return x.shuffle(lane | 1 for lane in range(x.type.lanes)) if x.type.lanes > 1 else x
+def _high_product(a: Value, b: Value, next_b: Value | None = None) -> Value:
+    if a.type.lanes < 4:
+        return operations.high_product(a, b)
+    if next_b is None:
+        next_b = b.shuffle(lane | 1 for lane in range(b.type.lanes))
+    target = target_of(a)
+    return target.architecture.high_product(a, b, next_b, target.lanes)
+
+
+def _high_word(a: Value, b: Value, next_b: Value) -> Value:
+    target = target_of(a)
+    return target.architecture.high_word(a, b, next_b, target.lanes)
 
 
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     **operations.OPERATIONS,
     Op.DIV: _divide,
-    Op.HIGH_PRODUCT: lambda a, b: high_product(a, b, _next_lanes(b)),
-    CpuOp.HIGH_WORD: high_word,
-    CpuOp.PAIRED_HIGH_PRODUCT: high_product,
+    Op.HIGH_PRODUCT: _high_product,
+    CpuOp.HIGH_WORD: _high_word,
+    CpuOp.PAIRED_HIGH_PRODUCT: _high_product,
     **FUNCTIONS,
 }
 
@@ -59,8 +66,8 @@ def padded_lanes(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def evaluate(
-    code: Code,
+def emit_root(
+    code: RoutineBuilder,
     formula: Formula,
     cursors: Sequence[Cursor],
     count: int,
@@ -78,7 +85,7 @@ def evaluate(
 
 
 def emit_nodes(
-    code: Code,
+    code: RoutineBuilder,
     formula: Formula,
     ordered: Iterable[Expr],
     cursors: Sequence[Cursor],
@@ -125,6 +132,16 @@ def store(cursor: Cursor, value: Value, count: int) -> None:
         cursor.pointer[lane * cursor.stride] = raw.lane(lane)
 
 
+def look_up(table: Pointer, indices: Value) -> Value:
+    """The byte of a table of 256 for each lane of a vector, on a target that has a `table_lookup`."""
+    target, lanes = target_of(indices), indices.type.lanes
+    method = target.table_lookup
+    assert method is not None
+    width = min(max(lanes, method.narrowest), 4 * target.lanes)
+    padded = indices.convert(I8).resize(max(lanes, width))
+    return concatenate([method.emit(table, padded.slice(at, width)) for at in range(0, lanes, width)]).resize(lanes)
+
+
 def widened(raw: Value, dtype: str) -> Value:
     if dtype == "bool":
         return raw.compare("ne", 0)
@@ -167,8 +184,8 @@ def _read(cursor: Cursor, count: int) -> Value:
     return joined if picks == list(range(joined.type.lanes)) else joined.shuffle(picks)
 
 
-def _looked_up(code: Code, table: Cursor, count: int, index: Value) -> Value:
-    if index.type.lanes < 4 or code.target.shuffle is Shuffle.NONE:
+def _looked_up(code: RoutineBuilder, table: Cursor, count: int, index: Value) -> Value:
+    if index.type.lanes < 4 or code.target.table_lookup is None:
         return load(table, count, index)
     return widened(look_up(table.pointer, index), table.dtype)
 
@@ -180,7 +197,7 @@ def _gathered(places: Sequence[Pointer]) -> Value:
     return vector
 
 
-def _checked(code: Code, index: Value, limit: int, fault: Pointer) -> Value:
+def _checked(code: RoutineBuilder, index: Value, limit: int, fault: Pointer) -> Value:
     outside = index.compare("uge", limit)
     lanes = outside.type.lanes
     with code.when(outside.bitcast(IrType("i", lanes)).compare("ne", 0) if lanes else outside):

@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Code
-from armnnpy.backends.cpu.codegen.emit_expr import Cursor, evaluate, padded_lanes, store
+from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor, emit_root, look_up, padded_lanes, store
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
-from armnnpy.backends.cpu.codegen.lookup import look_up
-from armnnpy.backends.cpu.codegen.products import saturate_to_bytes
-from armnnpy.backends.cpu.targets import Shuffle, Target
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Op, constant_operand
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Pointer, Value
@@ -51,7 +49,7 @@ class Epilogue:
     def accesses(self) -> tuple[Access, ...]:
         return self.output, *self.formula.operands
 
-    def emit(self, code: Code, pixels: Sequence[Pixel], channels: int, step: int | None = None) -> None:
+    def emit(self, code: RoutineBuilder, pixels: Sequence[Pixel], channels: int, step: int | None = None) -> None:
         """Finishes these pixels' first channels. `step` is the output's from pixel to pixel, if it is known."""
         lanes = pixels[0].registers[0].type.lanes
         starts, width = range(0, channels, lanes), max(lanes, _PACKED)
@@ -69,12 +67,14 @@ class Epilogue:
             for at in range(0, len(group), _PACKED):
                 four = group[at : at + _PACKED]
                 dtype = "uint8" if self.has_table else self.output.dtype
-                packed = saturate_to_bytes([values[piece] for piece in four], width, dtype, self.bounds)
+                packed = code.target.architecture.saturate_to_bytes(
+                    [values[piece] for piece in four], width, dtype, self.bounds
+                )
                 packed = look_up(pixels[0].origins[-1], packed) if self.has_table else packed
                 for index, piece in _joined(four, width, step):
                     self._target(pixels[piece.pixel], piece).pointer.store(packed.slice(index * width, piece.channels))
 
-    def _evaluate(self, code: Code, pixel: Pixel, piece: _Piece) -> Value:
+    def _evaluate(self, code: RoutineBuilder, pixel: Pixel, piece: _Piece) -> Value:
         _, start, count = piece
         total = pixel.registers[start // pixel.registers[0].type.lanes]
         if count < total.type.lanes:
@@ -83,7 +83,7 @@ class Epilogue:
             Cursor(origin + start * access.strides[3], access.dtype, access.strides[3])
             for origin, access in zip(pixel.origins[1:], self.formula.operands)
         ]
-        return evaluate(code, self.formula, cursors, count, [total]).splat(total.type.lanes)
+        return emit_root(code, self.formula, cursors, count, [total]).splat(total.type.lanes)
 
     def _target(self, pixel: Pixel, piece: _Piece) -> Cursor:
         stride = self.output.strides[3] or 1
@@ -93,8 +93,8 @@ class Epilogue:
 def bind_epilogue(output: View, expression: Expr, target: Target) -> tuple[Epilogue, list[View]]:
     """The epilogue, and its operands' views. Calls cover one image, so the batch stride is left out."""
     bounds, tables = None, list[View]()
-    if target.is_x86 and output.dtype.name in ("int8", "uint8") and output.strides[3] == 1:
-        if target.shuffle is not Shuffle.NONE:
+    if target.architecture.packs_bytes and output.dtype.name in ("int8", "uint8") and output.strides[3] == 1:
+        if target.table_lookup is not None:
             expression, tables = _without_table(expression, output)
         expression, bounds = _without_clamp(expression, np.iinfo("uint8" if tables else output.dtype))
     formula, views = formula_of([expression], output.shape)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from armnnpy.backends.cpu.codegen.calls import Code
-from armnnpy.backends.cpu.codegen.products import target_of
+from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
 from armnnpy.compiler.ir.kernels import Fold
 from armnnpy.compiler.llvm import BOOL, F64, I32, IrType, Value
 from armnnpy.compiler.llvm.builder import Index
@@ -48,7 +47,7 @@ class Folder:
         highest = math.inf if self.term.is_float else 2 ** (self._number.bits - 1) - 1
         return highest if self.fold in (Fold.MIN, Fold.ARG_MIN) else -highest - 1
 
-    def start(self, code: Code, lanes: int) -> Partial:
+    def start(self, code: RoutineBuilder, lanes: int) -> Partial:
         return tuple(code.constant(kind.vector(lanes), n) for kind, n in zip(self.total, (self._identity, 0)))
 
     def partial(self, term: Value, lanes: int, counted: range | None = None) -> Partial:
@@ -74,12 +73,9 @@ class Folder:
             return x.max(y) if self.fold is Fold.ARG_MAX else x.min(y), better.select(b[1], a[1])
         if self.fold in (Fold.SUM, Fold.PROD):
             return (x + y if self.fold is Fold.SUM else x * y,)
-        if x.type.is_float and not target_of(x).is_x86:
-            return (x.intrinsic("maximum" if self.fold is Fold.MAX else "minimum", y),)
-        extreme = x.max(y) if self.fold is Fold.MAX else x.min(y)
-        if x.type.is_float:  # that keeps a NaN in x; one in y sets every bit, which is a NaN too
-            extreme = (extreme.reinterpret(I32) | y.compare("uno", y).convert(I32)).reinterpret(x.type.element)
-        return (extreme,)
+        if x.type.is_float:
+            return (target_of(x).architecture.float_extreme(x, y, self.fold is Fold.MAX),)
+        return (x.max(y) if self.fold is Fold.MAX else x.min(y),)
 
     def across_lanes(self, totals: Sequence[Partial]) -> Partial:
         """Lane `i` is all the lanes of `totals[i]`, folded in an order that does not depend on `i`."""
@@ -106,7 +102,7 @@ class Folder:
 class Slots:
     """Vectors on the stack, found by the position of their first lane. A lone one ends up in registers."""
 
-    def __init__(self, code: Code, kinds: Sequence[IrType], lanes: int, count: int) -> None:
+    def __init__(self, code: RoutineBuilder, kinds: Sequence[IrType], lanes: int, count: int) -> None:
         self._lanes = lanes
         self._arrays = [code.stack(kind.vector(lanes), count) for kind in kinds]
 

@@ -6,7 +6,7 @@ Each is within a few units in the last place. The fitted coefficients minimise t
 import math
 from collections.abc import Callable, Sequence
 
-from armnnpy.backends.cpu.codegen.products import target_of
+from armnnpy.backends.cpu.codegen.calls import target_of
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.llvm import F16, F32, F64, I16, I32, I64, IrType, Value
 from armnnpy.compiler.llvm.float16 import float16_bits, from_float16_bits
@@ -122,8 +122,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
 
 
 def _is_baseline(x: Value) -> bool:
-    """Baseline x86-64 has no instructions that round, fuse a multiply-add or convert float16."""
-    return target_of(x).name == "sse2"
+    return target_of(x).is_baseline
 
 
 def _with_sign(size: Value, sign: Value) -> Value:

@@ -4,26 +4,25 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Code, Routine
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
-from armnnpy.backends.cpu.codegen.products import multiply_accumulate
-from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.backends.cpu.isa.base import MatrixInstruction
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.llvm import F32, I8, I16, I32, IrType, Pointer, Value, Variable
+from armnnpy.utils.integers import ceil_div
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]
 """Nested loops, as a count and a stride in elements."""
 
 LINE = 64
-_UNROLL = 4
 _CACHE_BYTES_PER_CYCLE = 26
 _FULL_UNROLL_PRODUCTS = 128
-_MOST_TABLE_PIXELS = 8  # each takes a general register
 
 
 class Tile(NamedTuple):
@@ -44,7 +43,7 @@ class GemmRoutine(Routine):
     A pixel's source is `runs` of `words` adjacent words, a word being what one lane multiplies at once.
     """
 
-    product: Product
+    instruction: MatrixInstruction
     tile: Tile
     channels: int
     """In each block. It is less than the tile's only in a last block."""
@@ -64,13 +63,13 @@ class GemmRoutine(Routine):
 
     @property
     def unroll(self) -> int:
-        return unroll_for(self.product, self.tile, self.words)
+        return unroll_for(self.instruction, self.tile, self.words)
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         pixels, blocks, advance = code.number(), code.number(), code.number()
         weights = code.pointer(I8)
         elements = [
-            IrType.storing(np.dtype(self.product.dtype)),
+            IrType.storing(np.dtype(self.instruction.dtype)),
             *(access.element for access in self.epilogue.accesses),
         ]
         walks = [_walk(code, element, step) for element, step in zip(elements, self.steps)]
@@ -105,16 +104,16 @@ class GemmRoutine(Routine):
 
     def _panel_bytes(self) -> int:
         words = self.words * math.prod(count for count, _ in self.runs)
-        return self.tile.channels * (4 + words * self.product.group * self.weight_bits // 8)
+        return self.tile.channels * (4 + words * self.instruction.group * self.weight_bits // 8)
 
     def _multiply(
-        self, code: Code, sources: list[Pointer], panel: Pointer, ahead: Variable, advance: Value
+        self, code: RoutineBuilder, sources: list[Pointer], panel: Pointer, ahead: Variable, advance: Value
     ) -> list[list[Value]]:
-        tile, group, unroll = self.tile, self.product.group, self.unroll
-        bias = panel.cast(F32 if self.product is Product.FLOAT else I32)
+        tile, group, unroll = self.tile, self.instruction.group, self.unroll
+        bias = panel.cast(self.instruction.sum_type)
         starts = [(bias + vector * tile.lanes).load(tile.lanes) for vector in range(tile.vectors)]
         totals = [[Variable(start) for start in starts] for _ in sources]
-        weights = (bias + tile.channels).cast(F32 if self.product is Product.FLOAT else IrType("i", self.weight_bits))
+        weights = (bias + tile.channels).cast(F32 if self.instruction.is_float else IrType("i", self.weight_bits))
 
         def step(offset: Value, first: Value | int, count: int) -> None:
             if self.prefetches and count == unroll:
@@ -137,39 +136,22 @@ class GemmRoutine(Routine):
         return [[total.get() for total in row] for row in totals]
 
     def _words(
-        self, code: Code, sources: list[Pointer], weights: Pointer, count: int, totals: list[list[Variable]]
+        self, code: RoutineBuilder, sources: list[Pointer], weights: Pointer, count: int, totals: list[list[Variable]]
     ) -> None:
-        product, lanes = self.product, self.tile.lanes
-        element, size = sources[0].element, lanes * product.group
-        words = [source.cast(element if product.group == 1 else I32) for source in sources]
-        for word, spread in enumerate(_spreaders(code, words, count, lanes, self.reads_past)):
+        instruction, lanes = self.instruction, self.tile.lanes
+        element, size = sources[0].element, lanes * instruction.group
+        words = [source.cast(element if instruction.group == 1 else I32) for source in sources]
+        broadcasts = code.target.architecture.broadcast_words(words, count, lanes, self.reads_past)
+        for word, broadcast in enumerate(broadcasts):
             factors = [(weights + (word * self.tile.vectors + v) * size).load(size) for v in range(self.tile.vectors)]
             factors = [factor.convert(I16) if element == I16 else factor for factor in factors]
             for pixel, row in enumerate(totals):
-                values = spread(pixel).reinterpret(element)
+                values = broadcast(pixel).reinterpret(element)
                 for total, factor in zip(row, factors):
-                    total.set(multiply_accumulate(product, total.get(), values, factor))
+                    total.set(instruction.emit(total.get(), values, factor))
 
 
-def _spreaders(
-    code: Code, words: Sequence[Pointer], count: int, lanes: int, reads_past: bool
-) -> Iterator[Callable[[int], Value]]:
-    """For each of `count` words, a function that gives a pixel's word in every lane."""
-    if code.target.is_x86:
-        for word in range(count):
-            yield functools.partial(lambda word, pixel: words[pixel][word].splat(lanes), word)
-        return
-    # NEON multiplies by one lane of a register, so one load serves several words.
-    per_register = 128 // words[0].element.bits
-    for first in range(0, count, per_register):
-        code.keep_order()  # loads that were moved up would leave too few registers
-        wanted = min(per_register, count - first)
-        loaded = [(pointer + first).load(per_register if reads_past else wanted) for pointer in words]
-        for word in range(wanted):
-            yield functools.partial(lambda word, rows, pixel: rows[pixel].shuffle([word] * lanes), word, loaded)
-
-
-def _walk(code: Code, element: IrType, step: int | None) -> Callable[[Value, int], list[Pointer]]:
+def _walk(code: RoutineBuilder, element: IrType, step: int | None) -> Callable[[Value, int], list[Pointer]]:
     """Takes a pointer argument, and gives a function from a first pixel and a count to those pixels."""
     origin = code.pointer(element)
     if step is None:
@@ -178,39 +160,37 @@ def _walk(code: Code, element: IrType, step: int | None) -> Callable[[Value, int
     return lambda first, count: [origin + first * step + pixel * step for pixel in range(count)]
 
 
-def unroll_for(product: Product, tile: Tile, words: int) -> int:
+def unroll_for(instruction: MatrixInstruction, tile: Tile, words: int) -> int:
     if words * tile.pixels * tile.vectors <= _FULL_UNROLL_PRODUCTS and tile.lanes > 4:
         return words
-    return min(words, 2 * _UNROLL if product is Product.WIDENING else _UNROLL)
+    return min(words, instruction.unroll)
 
 
-def word_cycles(tile: Tile, product: Product, target: Target) -> float:
+def word_cycles(tile: Tile, instruction: MatrixInstruction, target: Target) -> float:
     """For one word of a tile: the slowest of the multipliers, the loads, the cache and an accumulator's latency."""
-    latency = 1 if _adds_apart(product, target) else 4.4
-    loads = tile.vectors + tile.pixels / (1 if target.is_x86 else 4)
+    latency = 4.4 if instruction.is_fused else 1
+    loads = tile.vectors + tile.pixels / (4 if target.architecture.multiplies_by_lane else 1)
     reading = 4 * tile.channels / _CACHE_BYTES_PER_CYCLE
     return max(tile.pixels * tile.vectors / 2, loads / 2, reading, latency) + loads * 0.04
 
 
-def _adds_apart(product: Product, target: Target) -> bool:
-    """Whether a multiply-add is two instructions, with a register in between."""
-    return product is Product.PAIRS and target.bytes_product is Product.PAIRS
-
-
 @functools.lru_cache(4096)
-def choose_tile(pixels: int, channels: int, product: Product, target: Target, has_table: bool) -> tuple[Tile, float]:
+def choose_tile(
+    pixels: int, channels: int, instruction: MatrixInstruction, target: Target, has_table: bool
+) -> tuple[Tile, float]:
     """The tile that covers this product soonest, and its cycles for each word."""
     lanes = 8 if channels <= 8 < target.lanes else target.lanes
-    vectors, options = -(-channels // lanes), []
+    vectors, options = ceil_div(channels, lanes), []
     for most_pixels, width in {(p, min(v, vectors)) for p, v in target.tiles}:
-        most_pixels = min(most_pixels, _MOST_TABLE_PIXELS if has_table and target.is_x86 else most_pixels)
-        if _adds_apart(product, target):
+        if has_table:
+            most_pixels = min(most_pixels, target.architecture.most_row_pointers)
+        if not instruction.is_fused:
             most_pixels = min(most_pixels, max((target.registers - 3) // width - 1, 1))
-        tiles = -(-pixels // most_pixels)
-        tile = Tile(-(-pixels // tiles), width, lanes)
-        cycles = vectors // width * word_cycles(tile, product, target)
+        tiles = ceil_div(pixels, most_pixels)
+        tile = Tile(ceil_div(pixels, tiles), width, lanes)
+        cycles = vectors // width * word_cycles(tile, instruction, target)
         if vectors % width:
-            cycles += word_cycles(tile._replace(vectors=vectors % width), product, target) * 1.02
+            cycles += word_cycles(tile._replace(vectors=vectors % width), instruction, target) * 1.02
         options.append((tiles * cycles, tile))
     cycles, tile = min(options)
     return tile, cycles

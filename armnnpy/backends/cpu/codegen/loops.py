@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder, Task
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
@@ -26,7 +26,7 @@ class Place(NamedTuple):
     pointers: tuple[Pointer, ...]
 
     @staticmethod
-    def take(code: Code, output: Access, formula: Formula) -> "Place":
+    def take(code: RoutineBuilder, output: Access, formula: Formula) -> "Place":
         """From the routine's next arguments."""
         accesses = (output, *formula.operands)
         return Place(accesses, tuple(code.pointer(access.element) for access in accesses))
@@ -41,7 +41,7 @@ class Place(NamedTuple):
 
 
 @contextlib.contextmanager
-def nest(code: Code, place: Place, loops: Iterable[tuple[int, Index]]) -> Iterator[tuple[Place, list[Value]]]:
+def nest(code: RoutineBuilder, place: Place, loops: Iterable[tuple[int, Index]]) -> Iterator[tuple[Place, list[Value]]]:
     """A loop for each axis and size. Gives the innermost place, and the indices."""
     with contextlib.ExitStack() as stack:
         indices = []
@@ -62,23 +62,23 @@ def instructions(formula: Formula, root: int = -1) -> int:
     return sum(_FUNCTION_COST if op in FUNCTIONS else op not in (Op.CONST, Op.ACCUMULATOR) for op in ops)
 
 
-class Split(NamedTuple):
+class ThreadSplit(NamedTuple):
     """Ranges of one axis, a range for each thread."""
 
     axis: int
     parts: list[range]
 
     @staticmethod
-    def choose(sizes: Shape, units: Shape, ways: int) -> "Split":
+    def choose(sizes: Shape, units: Shape, ways: int) -> "ThreadSplit":
         """The outermost axis that divides about evenly. No part is shorter than the axis's unit."""
         counts = [size // unit for size, unit in zip(sizes, units)]
         speedups = [count / math.ceil(count / ways) for count in counts]
         axis = next(axis for axis, speedup in enumerate(speedups) if speedup >= 0.9 * max(speedups))
         *parts, last = split_range(counts[axis] * units[axis], ways, units[axis])
-        return Split(axis, [*parts, range(last.start, sizes[axis])])
+        return ThreadSplit(axis, [*parts, range(last.start, sizes[axis])])
 
     def hide(self, sizes: Shape, always: bool = False) -> Shape:
-        """The sizes that shape a routine. 0 stands for its first argument."""
+        """The sizes to compile into a routine, with 0 for the split axis, whose length is its first argument."""
         hidden = self.axis if always or len(self.parts) > 1 else None
         return tuple(0 if axis == hidden else size for axis, size in enumerate(sizes))
 
@@ -90,7 +90,7 @@ class Split(NamedTuple):
         ]
 
 
-def take_sizes(code: Code, hidden: Shape) -> list[Index]:
-    """Undoes `Split.hide`, with the routine's next argument."""
+def take_sizes(code: RoutineBuilder, hidden: Shape) -> list[Index]:
+    """Undoes `ThreadSplit.hide`, with the routine's next argument."""
     length = code.number()
     return [size or length for size in hidden]

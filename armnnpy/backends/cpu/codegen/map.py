@@ -4,29 +4,23 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Code, Routine, Task
-from armnnpy.backends.cpu.codegen.emit_expr import NEAR, Cursor, emit_nodes, evaluate, padded_lanes, store, widened
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.emit_expr import NEAR, Cursor, emit_nodes, emit_root, padded_lanes, store, widened
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, OperandLoad, formula_of
-from armnnpy.backends.cpu.codegen.lookup import LOOKUP_INSTRUCTIONS
-from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, pulled_back, take_sizes
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.backends.cpu.passes.requantize import legalize
+from armnnpy.backends.cpu.codegen.loops import Place, instructions, pulled_back, take_sizes
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Value, concatenate
 from armnnpy.compiler.llvm.builder import Index
-from armnnpy.compiler.passes.tables import TABLE_BYTES, as_table
 from armnnpy.tensor import Shape
 from armnnpy.utils.integers import power_below
 
-_WIDEST = 128
+WIDEST = 128
 """The most lanes that a routine handles in one step."""
 _LONG_FORMULA = 40
 _FEW_COLUMNS = 64
-_FEWEST_TABULATED = 4 * TABLE_BYTES
-_BYTES_PER_CYCLE = 32
 
 
 @dataclass(frozen=True)
@@ -38,18 +32,18 @@ class MapRoutine(Routine):
     output: Access
     formula: Formula
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         sizes, lanes = take_sizes(code, self.sizes), code.target.lanes
         nest = _Nest(code, self.formula, sizes, Place.take(code, self.output, self.formula))
         rows, columns = (1, *(size or self.least for size in self.sizes))[-2:]
-        turned = self._turned_loads() if len(sizes) > 1 else []
+        transposed = self._transposed_loads() if len(sizes) > 1 else []
         if rows >= lanes and self._has_short_rows(lanes):
             nest.emit_short_rows(lanes, columns)
-        elif turned and min(rows, columns) >= 4:
-            narrowest = min(self.formula.operands[node.operand].element.bits for node in turned)
+        elif transposed and min(rows, columns) >= 4:
+            narrowest = min(self.formula.operands[node.operand].element.bits for node in transposed)
             bits = narrowest if instructions(self.formula) == 1 else max(narrowest, 32)  # arithmetic widens
             side = power_below(min(rows, columns, 128 // bits))
-            nest.emit_squares(side, min(power_below(columns), lanes * 32 // bits), turned)
+            nest.emit_squares(side, min(power_below(columns), lanes * 32 // bits), transposed)
         else:
             nest.emit_rows(self._width(code.target), columns)
 
@@ -68,16 +62,16 @@ class MapRoutine(Routine):
             return False
         return all(abs(access.strides[-2]) <= NEAR * columns for access in self.formula.operands)
 
-    def _turned_loads(self) -> list[OperandLoad]:
+    def _transposed_loads(self) -> list[OperandLoad]:
         """The nodes that read memory down the columns."""
         plain = [node for node in self.formula.loads if not node.args]
-        return [node for node in plain if _is_turned(self.formula.operands[node.operand].strides, -2)]
+        return [node for node in plain if is_transposed(self.formula.operands[node.operand].strides, -2)]
 
 
 class _Nest:
     """The loops of a map. Whatever does not change inside a loop is computed before it."""
 
-    def __init__(self, code: Code, formula: Formula, sizes: list[Index], origin: Place) -> None:
+    def __init__(self, code: RoutineBuilder, formula: Formula, sizes: list[Index], origin: Place) -> None:
         self._code, self._formula, self._sizes, self._origin = code, formula, sizes, origin
         self._known: dict[Expr, Value] = {}
 
@@ -106,10 +100,10 @@ class _Nest:
             target, *cursors = place.cursors(-1)
             cursors = [c._replace(wrap=(columns, a.strides[-2])) for c, a in zip(cursors, self._formula.operands)]
             count = height * columns
-            store(target, evaluate(self._code, self._formula, cursors, count, known=dict(self._known)), count)
+            store(target, emit_root(self._code, self._formula, cursors, count, known=dict(self._known)), count)
 
-    def emit_squares(self, side: int, width: int, turned: list[OperandLoad]) -> None:
-        """Lanes run along the last axis, through a row of squares that the `turned` loads transpose in registers."""
+    def emit_squares(self, side: int, width: int, transposed: list[OperandLoad]) -> None:
+        """Lanes run along the last axis, through a row of squares that the `transposed` loads transpose in registers."""
         code, columns = self._code, self._sizes[-1]
         loops = [(-2, side), (-1, width)]
         with self._outer_loops(2) as corner, contextlib.ExitStack() as stack:
@@ -118,7 +112,7 @@ class _Nest:
                 start = stack.enter_context(code.loop(0, self._sizes[axis], step, never_empty=True))
                 corner = corner.moved(axis, pulled_back(start, self._sizes[axis], step))
             cursors = corner.cursors(-1)[1:]
-            lines = {node: _transposed(cursors[node.operand], side, width) for node in turned}
+            lines = {node: _transposed(cursors[node.operand], side, width) for node in transposed}
             for row in range(side):
                 self._emit(corner.moved(-2, row), width, {node: own[row] for node, own in lines.items()})
 
@@ -137,7 +131,7 @@ class _Nest:
 
     def _emit(self, place: Place, count: int, given: dict[Expr, Value] | None = None) -> None:
         target, *cursors = place.cursors(-1)
-        store(target, evaluate(self._code, self._formula, cursors, count, known=self._known | (given or {})), count)
+        store(target, emit_root(self._code, self._formula, cursors, count, known=self._known | (given or {})), count)
 
 
 class RowMap:
@@ -145,44 +139,19 @@ class RowMap:
 
     def __init__(self, kernel: Map, least: int = 1) -> None:
         formula, views = formula_of([kernel.epilogue], kernel.output.shape)
-        self.routine = MapRoutine((0, *kernel.output.shape[1:]), _rounded(least), Access.of(kernel.output), formula)
+        self.routine = MapRoutine((0, *kernel.output.shape[1:]), rounded_size(least), Access.of(kernel.output), formula)
         self.views: list[View] = [kernel.output, *views]
 
     def call(self, rows: range) -> Call:
         return Call(self.routine, [len(rows), *(Address.of(view, rows.start) for view in self.views)])
 
 
-def schedule_map(kernel: Map, scheduler: Scheduler) -> list[Task]:
-    target = scheduler.target
-    kernel = _arranged(_tabulated(kernel, target))
-    shape, output = kernel.output.shape, kernel.output
-    formula, views = formula_of([kernel.epilogue], shape)
-    moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
-    cycles = output.size * max(instructions(formula) / (2 * target.lanes), moved / _BYTES_PER_CYCLE)
-    split = Split.choose(shape, (*[1] * (len(shape) - 1), _rounded(shape[-1])), scheduler.ways(cycles, output.size))
-    least = min(map(len, split.parts))
-    # With a long axis hidden, layers that differ only in its size share one routine.
-    sizes = split.hide(shape, always=least >= _WIDEST)
-    routine = MapRoutine(sizes, _rounded(least), Access.of(output), formula)
-    return [split.task(routine, [output, *views])]
-
-
-def _rounded(size: int) -> int:
+def rounded_size(size: int) -> int:
     """As much of a size as matters to a routine."""
-    return min(power_below(size), _WIDEST)
+    return min(power_below(size), WIDEST)
 
 
-def _arranged(kernel: Map) -> Map:
-    """The same work over the fewest axes. The one that a transposed operand follows comes just before the last."""
-    # Per-channel arrays follow the axes as they are now.
-    epilogue = legalize(kernel.epilogue, kernel.output.shape)
-    kernel = Map(kernel.output, epilogue).simplified()
-    *outer, last = range(len(kernel.output.shape))
-    order = sorted(outer, key=lambda axis: any(_is_turned(view.strides, axis) for view in kernel.sources))
-    return kernel if order == outer else kernel.with_views(lambda view: view.transpose([*order, last]))
-
-
-def _is_turned(strides: Shape, axis: int) -> bool:
+def is_transposed(strides: Shape, axis: int) -> bool:
     return strides[axis] == 1 and abs(strides[-1]) > NEAR
 
 
@@ -197,14 +166,3 @@ def _transposed(corner: Cursor, side: int, width: int) -> list[Value]:
     for _ in range(half.bit_length()):
         lines = [a.shuffle(pick, b) for a, b in zip(lines, lines[half:]) for pick in picks]
     return [widened(line, corner.dtype) for line in lines]
-
-
-def _tabulated(kernel: Map, target: Target) -> Map:
-    """The kernel as a look-up, if it is a function from one byte to another that costs more than that."""
-    table = as_table(kernel) if kernel.output.size >= _FEWEST_TABULATED and not kernel.copied else None
-    if table is None:
-        return kernel
-    formula, _ = formula_of([kernel.epilogue], kernel.output.shape)
-    cost = LOOKUP_INSTRUCTIONS[target.shuffle]
-    lookups = sum(node.is_lookup for node in formula.loads)
-    return table if instructions(formula) + lookups * cost > cost + 1 else kernel

@@ -4,37 +4,30 @@ A few columns of the right one are copied into a panel in scratch memory, and re
 left one. The last tile and the last panel overlap their neighbours, so one routine covers every edge.
 """
 
-import dataclasses
 import itertools
 import math
 from dataclasses import dataclass
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk, Code, Routine, Task
-from armnnpy.backends.cpu.codegen.emit_expr import evaluate, store
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk, Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.emit_expr import emit_root, store
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
 from armnnpy.backends.cpu.codegen.loops import Place, pulled_back
 from armnnpy.backends.cpu.codegen.map import RowMap
-from armnnpy.backends.cpu.codegen.products import multiply_accumulate
-from armnnpy.backends.cpu.codegen.reduce import schedule_reduce
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace, split_range
-from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.backends.cpu.codegen.scheduler import ScratchSpace, split_range
+from armnnpy.backends.cpu.isa.base import FMA, MatrixInstruction
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Type, const, load
-from armnnpy.compiler.ir.kernels import Fold, Map, MatMul, Reduce, Stage
+from armnnpy.compiler.ir.kernels import Map, MatMul
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import F32, I16, I32, Variable
-from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.utils.integers import power_below
-
-_FEWEST_COLUMNS = 4
-_FEWEST_PRODUCTS = 2048
-"""Smaller matrices do not repay the calls that each one takes."""
 
 
 @dataclass(frozen=True)
 class PanelRoutine(Routine):
     """Takes the number of rows, the left matrix, the panel, the output, and the formula's operands."""
 
-    product: Product
+    instruction: MatrixInstruction
     rows: int
     vectors: int
     lanes: int
@@ -44,9 +37,9 @@ class PanelRoutine(Routine):
     output: Access
     formula: Formula
 
-    def emit(self, code: Code) -> None:
-        product, lanes, group = self.product, self.lanes, self.product.group
-        element, kind = (F32, F32) if product is Product.FLOAT else (I16, I32)
+    def emit(self, code: RoutineBuilder) -> None:
+        instruction, lanes, group = self.instruction, self.lanes, self.instruction.group
+        element, kind = (F32, F32) if instruction.is_float else (I16, I32)
         count, left, panel = code.number(), code.pointer(element), code.pointer(element)
         place, tile = (
             Place.take(code, self.output, self.formula),
@@ -66,44 +59,44 @@ class PanelRoutine(Routine):
                     source = column + index * self.left_strides[0]
                     spread = (source.cast(I32) if group > 1 else source).load().splat(lanes).reinterpret(element)
                     for total, right in zip(totals[index * self.vectors :], rights):
-                        total.set(multiply_accumulate(product, total.get(), spread, right))
+                        total.set(instruction.emit(total.get(), spread, right))
             for index, total in enumerate(totals):
                 tile[index * lanes] = total.get()
             with code.loop(0, self.rows) as finished:
                 for start in range(0, self.vectors * lanes, lanes):
                     target, *cursors = place.moved(-2, first + finished).moved(-1, start).cursors(-1)
                     sums = (tile + finished * (self.vectors * lanes) + start).load(lanes)
-                    store(target, evaluate(code, self.formula, cursors, lanes, [sums]), lanes)
+                    store(target, emit_root(code, self.formula, cursors, lanes, [sums]), lanes)
 
 
-class _Panels:
+class Panels:
     """The calls for any rectangle of one product."""
 
     def __init__(self, kernel: MatMul, target: Target) -> None:
         self.kernel = kernel
         (rows, depth), columns = kernel.left.shape[-2:], kernel.output.shape[-1]
-        product = Product.FLOAT if kernel.left.dtype.kind == "f" else target.words_product
-        lanes, group = min(target.lanes, power_below(columns)), product.group
-        self.height, vectors = _tile(target, product, rows, columns / lanes)
+        instruction = FMA if kernel.left.dtype.kind == "f" else target.int16_instruction
+        lanes, group = min(target.lanes, power_below(columns)), instruction.group
+        self.height, vectors = _tile(target, instruction, rows, columns / lanes)
         self.width, steps = vectors * lanes, math.ceil(depth / group)
         self.block = min(max(target.cache_bytes // (8 * depth), 16 * self.height), rows)
         """So many rows of the left matrix stay in the cache while the panels pass."""
         space = ScratchSpace()
-        self._panel = space.view((steps, self.width, group), product.dtype)
+        self._panel = space.view((steps, self.width, group), instruction.dtype)
         self._left = None
         if kernel.left.dtype != "float32":
-            self._left = space.view((min(2 * self.block, rows), steps * group), product.dtype)
+            self._left = space.view((min(2 * self.block, rows), steps * group), instruction.dtype)
         formula, views = formula_of([kernel.epilogue], kernel.output.shape)
         strides = (self._left or kernel.left).strides[-2:]
         self._views = [kernel.output, *views]
         self._routine = PanelRoutine(
-            product, self.height, vectors, lanes, steps, strides, Access.of(kernel.output), formula
+            instruction, self.height, vectors, lanes, steps, strides, Access.of(kernel.output), formula
         )
         self._pack_panel = self._panel_maps()
 
     def calls(self, batch: tuple[int, ...], rows: range, panels: range) -> Chunk:
         kernel, calls = self.kernel, []
-        for block in _at_least(rows, self.block, self.height):
+        for block in row_blocks(rows, self.block, self.height):
             left = Address.of(kernel.left, *batch, block.start)
             if self._left is not None:
                 calls += self._pack_left(self._left.slice(0, 0, len(block)), _matrix(kernel.left, batch), block)
@@ -143,32 +136,9 @@ class _Panels:
         return [RowMap(each).call(range(len(rows))) for each in maps]
 
 
-def schedule_matmul(kernel: MatMul, scheduler: Scheduler) -> list[Task]:
-    *batches, rows, columns = kernel.output.shape
-    depth = kernel.left.shape[-1]
-    kernel = dataclasses.replace(
-        kernel,
-        left=kernel.left.broadcast((*batches, rows, depth)),
-        right=kernel.right.broadcast((*batches, depth, columns)),
-    )
-    if rows == 1 or columns < _FEWEST_COLUMNS or rows * columns * depth < _FEWEST_PRODUCTS:
-        return schedule_reduce(_as_reduction(kernel), scheduler)
-    panels, indices = _Panels(kernel, scheduler.target), list(itertools.product(*map(range, batches)))
-    count = math.ceil(columns / panels.width)
-    ways = scheduler.ways(kernel.output.size * depth / (2 * scheduler.target.lanes), scheduler.threads)
-    pieces = 1 if len(indices) >= 8 * ways else ways // math.gcd(ways, len(indices))
-    if count >= 4 * pieces or count % pieces == 0:
-        rectangles = [(range(rows), part) for part in split_range(count, pieces)]
-    else:
-        parts = _at_least(range(rows), math.ceil(rows / pieces), panels.height)
-        rectangles = [(part, range(count)) for part in parts]
-    units = [panels.calls(batch, *rectangle) for batch in indices for rectangle in rectangles]
-    return [[[call for unit in part for call in units[unit]] for part in split_range(len(units), ways)]]
-
-
-def _tile(target: Target, product: Product, rows: int, vectors: float) -> tuple[int, int]:
+def _tile(target: Target, instruction: MatrixInstruction, rows: int, vectors: float) -> tuple[int, int]:
     """The rows and vectors of the tile that takes the fewest cycles, overlaps included."""
-    spare = 0 if product is Product.FLOAT else 1  # for a product on its way to the sum
+    spare = 0 if instruction.is_float else 1  # for a product on its way to the sum
 
     def cycles(tile: tuple[int, int]) -> tuple[float, int]:
         height, width = tile
@@ -179,7 +149,7 @@ def _tile(target: Target, product: Product, rows: int, vectors: float) -> tuple[
     return min((t for t in tiles if (t[0] + 1) * t[1] + 1 + spare <= target.registers), key=cycles)
 
 
-def _at_least(rows: range, size: int, fewest: int) -> list[range]:
+def row_blocks(rows: range, size: int, fewest: int) -> list[range]:
     """Pieces of about `size` rows, in whole tiles of `fewest` but for the last, which is not shorter than one."""
     tiles = split_range(len(rows) // fewest * fewest, math.ceil(len(rows) / size), fewest)
     return [*(rows[part.start : part.stop] for part in tiles[:-1]), rows[tiles[-1].start :]]
@@ -188,15 +158,3 @@ def _at_least(rows: range, size: int, fewest: int) -> list[range]:
 def _matrix(view: View, batch: tuple[int, ...]) -> View:
     offset = view.offset + sum(index * stride for index, stride in zip(batch, view.strides))
     return View(view.tensor, view.shape[-2:], view.strides[-2:], offset)
-
-
-def _as_reduction(kernel: MatMul) -> Reduce:
-    *outer, depth = kernel.left.shape
-    columns = kernel.output.shape[-1]
-    shape = (*outer, depth, columns)
-    left = kernel.left.reshape((*outer, depth, 1)).broadcast(shape)
-    right = kernel.right.reshape((*outer[:-1], 1, depth, columns)).broadcast(shape)
-    term = (load(left) - kernel.left_zero) * (load(right) - kernel.right_zero)
-    epilogue = legalize_rescales(kernel.epilogue, kernel.output.shape)
-    result = Map(kernel.output, epilogue).with_views(lambda view: view.reshape((*outer, 1, columns)))
-    return Reduce(result.output, result.epilogue, shape, (len(outer),), (Stage(Fold.SUM, term),))

@@ -10,9 +10,10 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue
 from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.backends.cpu.targets import Product
+from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 _FEW_PIXELS = 12
 """Below this a product is bound by reading its weights, so 8-bit ones stay narrow."""
@@ -36,23 +37,23 @@ class PackedProduct:
         self,
         filters: Array,
         bias: Array,
-        product: Product,
+        instruction: MatrixInstruction,
         pixels: int,
         has_table: bool,
         scheduler: Scheduler,
         family_bytes: int = 0,
     ) -> None:
         channels, self._runs, length = filters.shape
-        self._product, self._cache_bytes = product, scheduler.target.cache_bytes
-        self._is_x86 = scheduler.target.is_x86
-        tile, _ = choose_tile(pixels, channels, product, scheduler.target, has_table)
-        narrow = product.dtype.endswith("8") or (filters.dtype == np.int8 and pixels < _FEW_PIXELS)
-        dtype = "int8" if narrow else product.dtype
-        self._bits, self._words = 8 * np.dtype(dtype).itemsize, -(-length // product.group)
+        self._instruction, self._cache_bytes = instruction, scheduler.target.cache_bytes
+        self._loads_registers = scheduler.target.architecture.multiplies_by_lane
+        tile, _ = choose_tile(pixels, channels, instruction, scheduler.target, has_table)
+        narrow = instruction.dtype.endswith("8") or (filters.dtype == np.int8 and pixels < _FEW_PIXELS)
+        dtype = "int8" if narrow else instruction.dtype
+        self._bits, self._words = 8 * np.dtype(dtype).itemsize, ceil_div(length, instruction.group)
         whole = channels - channels % tile.channels
-        rest = tile._replace(vectors=-(-(channels - whole) // tile.lanes))
+        rest = tile._replace(vectors=ceil_div(channels - whole, tile.lanes))
         self._parts = [
-            (own, start, stop, _panels(filters[start:stop], bias[start:stop], own, product, dtype, scheduler))
+            (own, start, stop, _panels(filters[start:stop], bias[start:stop], own, instruction, dtype, scheduler))
             for own, start, stop in ((tile, 0, whole), (rest, whole, channels))
             if start < stop
         ]
@@ -66,16 +67,18 @@ class PackedProduct:
         source_is_far, *far = (self._is_far(address) for address, _ in walks)
         for tile, start, stop, panels in self._parts:
             tile = tile._replace(pixels=min(tile.pixels, pixels))
-            tiles = -(-pixels // tile.pixels)
-            turns = self._runs * (self._words // unroll_for(self._product, tile, self._words))
+            tiles = ceil_div(pixels, tile.pixels)
+            turns = self._runs * (self._words // unroll_for(self._instruction, tile, self._words))
             if self._streams:
-                ahead = panels.shape[1] / tiles * (tiles > 1)
+                ahead = panels.shape[1] / tiles if tiles > 1 else 0
+            elif source_is_far and start == 0:
+                pixel_bytes = (steps[0] or 0) * np.dtype(self._instruction.dtype).itemsize
+                ahead = pixel_bytes * tile.pixels / len(panels)
             else:
-                pixel_bytes = (steps[0] or 0) * np.dtype(self._product.dtype).itemsize
-                ahead = pixel_bytes * tile.pixels / len(panels) * (source_is_far and start == 0)
+                ahead = 0
             advance = math.ceil(ahead / turns)
             routine = GemmRoutine(
-                product=self._product,
+                instruction=self._instruction,
                 tile=tile,
                 channels=min(stop - start, tile.channels),
                 words=self._words,
@@ -84,9 +87,9 @@ class PackedProduct:
                 weight_bits=self._bits,
                 epilogue=epilogue,
                 blocks_outermost=self._streams,
-                prefetches=min(-(-advance // LINE), _MOST_PREFETCHES),
+                prefetches=min(ceil_div(advance, LINE), _MOST_PREFETCHES),
                 far=tuple(far),
-                reads_past=isinstance(walks[0].address.owner, Scratch) and not self._is_x86,
+                reads_past=isinstance(walks[0].address.owner, Scratch) and self._loads_registers,
             )
             arguments: list[Address | int] = [pixels, len(panels), advance, Address(panels)]
             skips = [0, *(start * access.strides[3] * access.element.bits // 8 for access in epilogue.accesses)]
@@ -103,17 +106,17 @@ class PackedProduct:
         )
 
 
-def _panels(filters: Array, bias: Array, tile: Tile, product: Product, dtype: str, scheduler: Scheduler) -> Array:
+def _panels(
+    filters: Array, bias: Array, tile: Tile, instruction: MatrixInstruction, dtype: str, scheduler: Scheduler
+) -> Array:
     """[channel, run, element] filters as rows of bytes: each block's bias, then its weights word by word."""
     channels, runs, length = filters.shape
-    group, blocks, words = product.group, -(-channels // tile.channels), -(-length // product.group)
+    group, blocks, words = instruction.group, ceil_div(channels, tile.channels), ceil_div(length, instruction.group)
     if blocks * tile.channels > channels or words * group > length:
         spare = blocks * tile.channels - channels
         filters, bias = np.pad(filters, ((0, spare), (0, 0), (0, words * group - length))), np.pad(bias, (0, spare))
     panels = scheduler.zeros((blocks, tile.channels * (4 + runs * words * group * np.dtype(dtype).itemsize)), np.uint8)
     panels[:, : 4 * tile.channels].view(bias.dtype)[...] = bias.reshape(blocks, -1)
-    # Moving whole words as one integer is several times faster than moving their elements.
-    word = np.dtype(f"i{group * np.dtype(dtype).itemsize}")
-    source = np.ascontiguousarray(filters, dtype).view(word).reshape(blocks, tile.channels, runs * words)
-    panels[:, 4 * tile.channels :].view(word).reshape(blocks, runs * words, tile.channels)[...] = source.swapaxes(1, 2)
+    source = np.ascontiguousarray(filters, dtype).reshape(blocks, tile.channels, -1)
+    instruction.pack(panels[:, 4 * tile.channels :], source, group)
     return panels

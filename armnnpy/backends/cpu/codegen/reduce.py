@@ -7,24 +7,22 @@ The order of a sum depends only on the shape, so any number of threads gives the
 import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from armnnpy.backends.cpu.codegen.calls import Code, Routine, Task
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import (
     emit_nodes,
-    evaluate,
+    emit_root,
     padded_lanes,
     store,
 )
 from armnnpy.backends.cpu.codegen.folds import Folder, Partial, Slots
-from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
-from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
-from armnnpy.backends.cpu.codegen.loops import Place, Split, instructions, nest, pulled_back, take_sizes
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.compiler.ir.expr import Expr, Type, views_in
+from armnnpy.backends.cpu.codegen.formula import Access, Formula
+from armnnpy.backends.cpu.codegen.loops import Place, instructions, nest, pulled_back, take_sizes
+from armnnpy.compiler.ir.expr import Expr, views_in
 from armnnpy.compiler.ir.kernels import Fold, Reduce
-from armnnpy.compiler.ir.view import View, dense_strides
+from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import I32, Value
 from armnnpy.compiler.llvm.builder import Index
 from armnnpy.compiler.llvm.operations import REGISTER_TYPES
@@ -34,10 +32,7 @@ from armnnpy.utils.integers import power_below
 
 _SAFE_ADDITIONS = 24
 """So many float32 additions in a chain still keep a sum within about 1e-6."""
-_MOST_GROUPED = 8
-_WIDEST_TILE = 2048
-_SHORT_ROW = 512
-_MOST_SAVED = 4096
+MOST_GROUPED = 8
 
 
 @dataclass(frozen=True)
@@ -58,17 +53,17 @@ class ReduceRoutine(Routine):
     output: Access
     formula: Formula
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         sizes = take_sizes(code, self.sizes)
         with nest(code, Place.take(code, self.output, self.formula), enumerate(sizes[: self.kept - 1])) as (place, _):
             self.emit_tiles(code, place, sizes[self.kept - 1])
 
-    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+    def emit_tiles(self, code: RoutineBuilder, place: Place, size: Index) -> None:
         raise NotImplementedError
 
     def group(self, stage: int) -> int:
         """How many vectors of terms are folded among themselves before they join the total."""
-        return power_below(min(max(40 // max(instructions(self.formula, stage), 1), 2), _MOST_GROUPED))
+        return power_below(min(max(40 // max(instructions(self.formula, stage), 1), 2), MOST_GROUPED))
 
     def folder(self, stage: int, vectors: int) -> Folder:
         """For a stage that takes so many vectors along the last axis."""
@@ -76,13 +71,13 @@ class ReduceRoutine(Routine):
         return Folder(self.folds[stage], REGISTER_TYPES[self.formula.roots[stage].type], additions > _SAFE_ADDITIONS)
 
     @contextlib.contextmanager
-    def rows(self, code: Code, place: Place) -> Iterator[tuple[Place, Value]]:
+    def rows(self, code: RoutineBuilder, place: Place) -> Iterator[tuple[Place, Value]]:
         """Loops over the reduced axes but the last. Gives the place and the position of a row's first term."""
         with nest(code, place, list(enumerate(self.sizes))[self.kept : -1]) as (row, indices):
             yield row, sum((index * step for index, step in zip(indices, self.position_steps)), code.as_index(0))
 
 
-def _groups(code: Code, count: int, group: int) -> Iterator[list[Value]]:
+def _groups(code: RoutineBuilder, count: int, group: int) -> Iterator[list[Value]]:
     """Covers `range(count)` with a loop over whole groups, and then one group of the rest."""
     whole = count - count % group
     if whole:
@@ -96,7 +91,7 @@ def _groups(code: Code, count: int, group: int) -> Iterator[list[Value]]:
 class AcrossRoutine(ReduceRoutine):
     """Each lane is another result. A few rows of terms at a time join a wide tile, so that reads stay in order."""
 
-    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+    def emit_tiles(self, code: RoutineBuilder, place: Place, size: Index) -> None:
         axis, width, lanes = self.kept - 1, self.width, padded_lanes(self.width)
         folders = [self.folder(stage, self.sizes[-1]) for stage in range(len(self.folds))]
         results = [Slots(code, [folder.result], lanes, self.tile // width) for folder in folders]
@@ -125,7 +120,7 @@ class AcrossRoutine(ReduceRoutine):
                         for index, each in zip(indices, places):
                             cursors = each.moved(axis, at).cursors(axis)[1:]
                             partial = folder.partial(
-                                evaluate(code, self.formula, cursors, width, earlier, stage), lanes
+                                emit_root(code, self.formula, cursors, width, earlier, stage), lanes
                             )
                             if folder.has_positions:
                                 partial += ((position + index * self.position_steps[-1]).convert(I32).splat(lanes),)
@@ -140,19 +135,22 @@ class AcrossRoutine(ReduceRoutine):
             reduced = list(enumerate(self.sizes))[self.kept :] if self.keeps_shape else []
             with nest(code, place, reduced) as (row, _), vectors() as (slot, at):
                 target, *cursors = row.moved(axis, at).cursors(axis)
-                store(target, evaluate(code, self.formula, cursors, width, accumulators(slot, len(folders))), width)
+                store(target, emit_root(code, self.formula, cursors, width, accumulators(slot, len(folders))), width)
 
 
 @dataclass(frozen=True)
 class AlongRoutine(ReduceRoutine):
     """Lanes are terms of one result. The totals of a tile of results are transposed as they fold into one vector."""
 
-    def emit_tiles(self, code: Code, place: Place, size: Index) -> None:
+    saves_terms: bool = False
+    """Whether the epilogue reads the last stage's terms back, instead of computing them again."""
+
+    def emit_tiles(self, code: RoutineBuilder, place: Place, size: Index) -> None:
         axis, width, tile = self.kept - 1, self.width, self.tile
         folders = [self.folder(stage, math.ceil(self.sizes[-1] / width)) for stage in range(len(self.folds))]
         results = [Slots(code, [folder.result], tile, 1) for folder in folders]
         saved = None
-        if self._saves_terms():
+        if self.saves_terms:
             saved = Slots(code, [folders[-1].term], width, tile * math.ceil(self.sizes[-1] / width))
 
         @contextlib.contextmanager
@@ -175,15 +173,7 @@ class AlongRoutine(ReduceRoutine):
             else:
                 target, *cursors = origin.cursors(axis)
                 accumulators = [folder.accumulator(*result[0]) for folder, result in zip(folders, results)]
-                store(target, evaluate(code, self.formula, cursors, tile, accumulators), tile)
-
-    def _saves_terms(self) -> bool:
-        """Whether the epilogue should read the last stage's terms back, as a softmax does its exponentials."""
-        formula, term = self.formula, self.formula.roots[-2]
-        fits = self.keeps_shape and len(self.sizes) == self.kept + 1 and self.tile * self.sizes[-1] <= _MOST_SAVED
-        costly = any(node.op in FUNCTIONS for node in formula.needed(term))
-        reused = term in formula.needed(formula.roots[-1]) and term.type is not Type.BOOL
-        return fits and costly and reused
+                store(target, emit_root(code, self.formula, cursors, tile, accumulators), tile)
 
 
 class _Row:
@@ -191,7 +181,7 @@ class _Row:
 
     def __init__(
         self,
-        code: Code,
+        code: RoutineBuilder,
         routine: AlongRoutine,
         place: Place,
         root: int,
@@ -240,54 +230,15 @@ class _Row:
 
     def _evaluate(self, place: Place, given: dict[Expr, Value]) -> Value:
         formula, cursors, width = self.routine.formula, place.cursors(-1)[1:], self.routine.width
-        return evaluate(self.code, formula, cursors, width, self.accumulators, self.root, self.known | given)
-
-
-def schedule_reduce(kernel: Reduce, scheduler: Scheduler) -> list[Task]:
-    kernel, lanes = normalized(kernel), scheduler.target.lanes
-    vector_axis = min(reversed(range(len(kernel.shape))), key=lambda axis: _cost(kernel, axis, lanes))
-    along, main = vector_axis in kernel.axes, max(term_views(kernel), key=_footprint, default=kernel.output)
-
-    def depth(axis: int) -> tuple[bool, bool, bool, int]:
-        return axis in kernel.axes, axis == vector_axis, kernel.shape[axis] > 1, -abs(main.strides[axis])
-
-    order = sorted(range(len(kernel.shape)), key=depth)
-    steps = dict(zip(kernel.axes, dense_strides(tuple(kernel.shape[axis] for axis in kernel.axes))))
-    sizes, kept = tuple(kernel.shape[axis] for axis in order), len(order) - len(kernel.axes)
-    moved = kernel.with_views(lambda view: view.transpose(order))
-    formula, views = formula_of(moved.expressions, sizes)
-    results = sizes[kept - 1]
-    if along:
-        width = min(lanes, power_below(sizes[-1]))
-        tile = unit = min(width, power_below(results)) if kernel.count < _SHORT_ROW else 1
-    else:
-        width = tile = unit = min(lanes, results)
-        if kernel.count > _MOST_GROUPED:
-            tile = min(math.ceil(results / width) * width, _WIDEST_TILE) if results > width else width
-    work = math.prod(sizes) * sum(
-        instructions(formula, root) for root in range(len(kernel.stages) + kernel.keeps_shape)
-    )
-    split = Split.choose(sizes[:kept], (*[1] * (kept - 1), unit), scheduler.ways(work / lanes, scheduler.threads))
-    routine = (AlongRoutine if along else AcrossRoutine)(
-        split.hide(sizes),
-        kept,
-        width,
-        tile,
-        tuple(stage.fold for stage in kernel.stages),
-        tuple(steps[axis] for axis in order[kept:]),
-        kernel.keeps_shape,
-        Access.of(moved.output),
-        formula,
-    )
-
-    return [split.task(routine, [moved.output, *views])]
+        return emit_root(self.code, formula, cursors, width, self.accumulators, self.root, self.known | given)
 
 
 def normalized(kernel: Reduce) -> Reduce:
     """The same work over the fewest axes, with at least one that is kept and one that is reduced."""
     kernel = dataclasses.replace(kernel, epilogue=legalize_rescales(kernel.epilogue, kernel.output.shape))
     kernel = kernel.simplified()
-    before, after = (1,) * (len(kernel.axes) == len(kernel.shape)), (1,) * (not kernel.axes)
+    before = (1,) if len(kernel.axes) == len(kernel.shape) else ()
+    after = () if kernel.axes else (1,)
     shape = (*before, *kernel.shape, *after)
     axes = tuple(axis + len(before) for axis in kernel.axes) or (len(shape) - 1,)
     padded = kernel.with_views(lambda view: view.reshape((*before, *view.shape, *after)))
@@ -296,17 +247,3 @@ def normalized(kernel: Reduce) -> Reduce:
 
 def term_views(kernel: Reduce) -> list[View]:
     return views_in(stage.term for stage in kernel.stages)
-
-
-def _footprint(view: View) -> int:
-    return math.prod(size for size, stride in zip(view.shape, view.strides) if stride)
-
-
-def _cost(kernel: Reduce, axis: int, lanes: int) -> float:
-    """About how many instructions each term takes with lanes along this axis."""
-    size, reduced = kernel.shape[axis], axis in kernel.axes
-    width = min(lanes, power_below(size) if reduced else size)
-    views: Sequence[View] = [*term_views(kernel), *[kernel.output] * kernel.keeps_shape]
-    strides = [abs(view.strides[axis]) for view in views]
-    each = 1 + sum(1 if stride <= 1 else min(2 * stride, width) if stride <= 4 else 2 * width for stride in strides)
-    return each * math.ceil(size / width) / size + (8 / kernel.count if reduced else 0)

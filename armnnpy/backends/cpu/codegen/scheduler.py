@@ -13,7 +13,7 @@ from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, ConstantPool, address
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array, Shape, TensorInfo
-from armnnpy.utils.integers import align
+from armnnpy.utils.integers import align, ceil_div
 
 T = TypeVar("T")
 
@@ -46,6 +46,10 @@ class Scheduler:
         packed: T = self._packed[key][1]
         return packed
 
+    def forget_sources(self) -> None:
+        """Lets go of the arrays that were packed."""
+        self._packed.clear()
+
     def ways(self, cycles: float, most: int) -> int:
         """Into how many chunks, at most `most`, work of this length is worth splitting."""
         return max(min(self.threads, most, int(cycles / BARRIER_CYCLES / 2)), 1)
@@ -65,6 +69,6 @@ class ScratchSpace:
 
 def split_range(count: int, ways: int, multiple: int = 1) -> list[range]:
     """`range(count)` in at most `ways` nearly equal pieces, which start at multiples of `multiple`."""
-    units = -(-count // multiple)
-    bounds = [min(-(-units * way // ways) * multiple, count) for way in range(ways + 1)]
+    units = ceil_div(count, multiple)
+    bounds = [min(ceil_div(units * way, ways) * multiple, count) for way in range(ways + 1)]
     return [range(start, stop) for start, stop in itertools.pairwise(bounds) if start < stop]

@@ -15,6 +15,7 @@ from armnnpy.compiler.ir.kernels import Sliding, Weighted
 from armnnpy.compiler.ir.view import View
 from armnnpy.layers.common import Pads
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 K = TypeVar("K", bound=Sliding)
 
@@ -73,14 +74,14 @@ class Stage(ABC, Generic[K]):
         size = np.dtype(self.format.dtype).itemsize
         # Neighbouring pixels would otherwise compete for the same sets of the cache.
         crowded = channels * size % 1024 == 0 and (self.is_channelwise or self.window.size[1] == 1)
-        return channels + 64 // size * crowded
+        return channels + 64 // size if crowded else channels
 
     def source_rows(self, rows: range) -> range:
         """The rows that the windows of these output rows cover, those in the padding too."""
         (size, _), (stride, _), (dilation, _) = self.window.size, self.window.stride, self.window.dilation
         first, count = (
             rows.start * stride - self.window.pads[0][0],
-            -(-len(rows) // self.row_multiple) * self.row_multiple,
+            ceil_div(len(rows), self.row_multiple) * self.row_multiple,
         )
         return range(first, first + (count - 1) * stride + (size - 1) * dilation + 1)
 
@@ -122,4 +123,6 @@ def with_accumulator(epilogue: Expr, total: Expr) -> Expr:
 
 def integer_epilogue(kernel: Weighted, epilogue: Expr, reach: Array, target: Target) -> tuple[Expr, Array]:
     """The epilogue in its cheapest exact form, and the bias that goes with it."""
-    return specialize_rescale(merge_offsets(epilogue), kernel.output.shape, kernel.bias, reach, target.is_x86)
+    return specialize_rescale(
+        merge_offsets(epilogue), kernel.output.shape, kernel.bias, reach, target.architecture.has_high_product
+    )

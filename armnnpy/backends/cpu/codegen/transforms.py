@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Code, Routine
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.compiler.llvm import F32, I16, I32, Value
 from armnnpy.tensor import Array
+from armnnpy.utils.integers import ceil_div
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class InputRoutine(Routine):
     source: Access
     result: Access
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         size, span = self.transform.size, self.transform.span
         rows, source, result = code.number(), code.pointer(self.source.element), code.pointer(self.result.element)
         element = I16 if self.transform.is_integer else F32
@@ -119,11 +120,11 @@ class OutputRoutine(Routine):
     products: Access
     epilogue: Epilogue
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         size, span, accesses = self.transform.size, self.transform.span, self.epilogue.accesses
         rows, products = code.number(), code.pointer(I32 if self.transform.is_integer else F32)
         origins = [code.pointer(access.element) for access in accesses]
-        across, lanes = -(-self.width // size), min(code.target.lanes, padded_lanes(self.channels))
+        across, lanes = ceil_div(self.width, size), min(code.target.lanes, padded_lanes(self.channels))
         always, (position_step, tile_step, _) = self.width - (across - 1) * size, self.products.strides
         with (
             code.loop(0, (rows + (size - 1)) / size, never_empty=True) as y,

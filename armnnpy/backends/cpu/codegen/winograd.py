@@ -20,12 +20,13 @@ from armnnpy.backends.cpu.codegen.stage import (
     with_accumulator,
 )
 from armnnpy.backends.cpu.codegen.transforms import InputRoutine, OutputRoutine, Transform
-from armnnpy.backends.cpu.targets import Product, Target
+from armnnpy.backends.cpu.isa.base import FMA
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator
 from armnnpy.compiler.ir.kernels import Convolution
 from armnnpy.compiler.ir.view import View
-from armnnpy.utils.integers import align
+from armnnpy.utils.integers import align, ceil_div
 
 _FEWEST_CHANNELS = 8
 # For one register of channels in a tile, by the tile's size.
@@ -36,17 +37,17 @@ class WinogradStage(Stage[Convolution]):
     def __init__(self, kernel: Convolution, target: Target, size: int) -> None:
         super().__init__(kernel, target)
         self.transform = Transform(size, kernel.source.dtype.kind != "f")
-        self.product = target.words_product if self.transform.is_integer else Product.FLOAT
-        self.row_multiple, self._across = size, -(-self.window.output[1] // size)
+        self.instruction = target.int16_instruction if self.transform.is_integer else FMA
+        self.row_multiple, self._across = size, ceil_div(self.window.output[1], size)
         rows, (left, _) = self.window.pads
         right = self._across * size + 2 - left - kernel.source.shape[2]
         self.format = Format(kernel.source.dtype.name, 0, (rows, (left, right)), kernel.source_zero)
         count, _, _, depth = kernel.weights.shape
-        self._positions, element = self.transform.span**2, np.dtype(self.product.dtype).itemsize
+        self._positions, element = self.transform.span**2, np.dtype(self.instruction.dtype).itemsize
         self.weight_bytes = self._positions * count * depth * element
         self.scratch_per_row = self._positions * self._across * (depth * element + count * 4) // size
-        registers_in, registers_out = -(-depth * element // (4 * target.lanes)), -(-count // target.lanes)
-        self._per_tile = (registers_in + registers_out) * _TRANSFORM_CYCLES[size]
+        registers_in, registers_out = ceil_div(depth * element, 4 * target.lanes), ceil_div(count, target.lanes)
+        self._per_tile: float = (registers_in + registers_out) * _TRANSFORM_CYCLES[size]
         self._per_tile += registers_out * (size * size * self.epilogue_cycles() + self._positions)
 
     @staticmethod
@@ -70,15 +71,15 @@ class WinogradStage(Stage[Convolution]):
         return bool(int(sizes.max()) * growth < 2**15 and reach * (gain & -gain) < 2**31)
 
     def cycles(self, rows: int) -> float:
-        tiles, (count, _, _, depth) = -(-rows // self.row_multiple) * self._across, self.kernel.weights.shape
-        _, per_word = choose_tile(tiles, count, self.product, self.target, False)
-        return self._positions * (per_word * (depth / self.product.group + 1) + 40) + tiles * self._per_tile
+        tiles, (count, _, _, depth) = ceil_div(rows, self.row_multiple) * self._across, self.kernel.weights.shape
+        _, per_word = choose_tile(tiles, count, self.instruction, self.target, False)
+        return self._positions * (per_word * (depth / self.instruction.group + 1) + 40) + tiles * self._per_tile
 
     def bind(self, binding: Binding) -> RowMaker:
         kernel, transform, scheduler = self.kernel, self.transform, binding.scheduler
         count, _, _, depth = kernel.weights.shape
-        usual, most = (-(-rows // transform.size) * self._across for rows in (binding.rows, binding.most_rows))
-        inputs = self._matrices(binding.space, most, depth, self.product.dtype)
+        usual, most = (ceil_div(rows, transform.size) * self._across for rows in (binding.rows, binding.most_rows))
+        inputs = self._matrices(binding.space, most, depth, self.instruction.dtype)
         products = self._matrices(binding.space, most, count, "int32" if transform.is_integer else "float32")
         packed = scheduler.once(
             kernel.weights, (transform, kernel.weight_zero, usual), lambda: self._pack(usual, scheduler)
@@ -92,7 +93,7 @@ class WinogradStage(Stage[Convolution]):
         back = OutputRoutine(transform, self.window.output[1], count, Access("", products.strides), epilogue)
 
         def make(image: int, rows: range, corner: Address, target: Address) -> list[Call]:
-            down = -(-len(rows) // transform.size)
+            down = ceil_div(len(rows), transform.size)
             calls = [Call(forward, [down, corner, Address.of(inputs)])]
             for position, product in enumerate(packed):
                 walks = [Walk(Address.of(view, position), view.strides[1]) for view in (inputs, products)]
@@ -119,7 +120,9 @@ class WinogradStage(Stage[Convolution]):
         bias = np.zeros(count, np.int32 if self.transform.is_integer else np.float32)
         filters = (row @ taps.reshape(9, -1) for row in np.kron(matrix, matrix).astype(np.float32))
         return [
-            PackedProduct(each.reshape(count, 1, depth), bias, self.product, tiles, False, scheduler, self.weight_bytes)
+            PackedProduct(
+                each.reshape(count, 1, depth), bias, self.instruction, tiles, False, scheduler, self.weight_bytes
+            )
             for each in filters
         ]
 

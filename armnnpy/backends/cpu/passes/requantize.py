@@ -39,7 +39,9 @@ def merge_offsets(root: Expr) -> Expr:
     return transform(root, rule)
 
 
-def specialize_rescale(epilogue: Expr, shape: Shape, bias: Array, reach: Array, is_x86: bool) -> tuple[Expr, Array]:
+def specialize_rescale(
+    epilogue: Expr, shape: Shape, bias: Array, reach: Array, has_high_product: bool
+) -> tuple[Expr, Array]:
     """A cheaper epilogue, and its bias, for an accumulator that stays within `reach` of `bias` in each channel."""
     users = defaultdict[Expr, list[Expr]](list)
     for node in nodes([epilogue]):
@@ -51,7 +53,7 @@ def specialize_rescale(epilogue: Expr, shape: Shape, bias: Array, reach: Array, 
     exponent = rescale.exponent
     if np.any(np.abs(bias.astype(np.int64)) + reach >= 2.0 ** (29 - np.maximum(exponent, 0))):
         return epilogue, bias
-    if not is_x86 or exponent.max() > 0 or exponent.min() < -31:
+    if has_high_product or exponent.max() > 0 or exponent.min() < -31:
         return substitute(epilogue, rescale, legalize_rescale(rescale, shape, True, _high_product)), bias
 
     def constant_use(node: Expr, op: Op) -> int | None:

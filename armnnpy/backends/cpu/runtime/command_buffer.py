@@ -11,13 +11,14 @@ from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array, TensorInfo
+from armnnpy.utils.integers import ceil_div
 
 Owner: TypeAlias = Tensor | Array | bytes
 """What a base points to: a tensor, a block of packed constants, or a routine's machine code."""
 
 
 @dataclass(frozen=True, eq=False)
-class Script:
+class CommandBuffer:
     """In the form that `dispatch.Job` describes, but with positions in bytes where that has addresses."""
 
     words: Array
@@ -33,14 +34,14 @@ class Script:
         return [self.words, self.bounds, self.table, self.task_counts]
 
 
-def write_script(layers: Sequence[list[Task]], library: Library, scheduler: Scheduler) -> Script:
+def record(layers: Sequence[list[Task]], library: Library, scheduler: Scheduler) -> CommandBuffer:
     """For each layer's tasks, which this scheduler planned."""
     encoder, threads = _Encoder(scheduler), scheduler.threads
     words: list[int] = []
     bounds: list[int] = []
     table: list[tuple[int, int]] = []
     for task in (task for own in layers for task in own):
-        each = 0 if len(task) == 1 or threads == 1 else -(-len(task) // threads)
+        each = 0 if len(task) == 1 or threads == 1 else ceil_div(len(task), threads)
         table.append((8 * len(bounds), each))
         chunks = [*task, *[[]] * (each * threads - len(task))] if each else [[c for chunk in task for c in chunk]]
         for chunk in chunks:
@@ -48,7 +49,7 @@ def write_script(layers: Sequence[list[Task]], library: Library, scheduler: Sche
             words += encoder.words(chunk)
     numbers = words, [*bounds, 8 * len(words)], table, [len(own) for own in layers]
     words_array, bounds_array, table_array, counts = (np.array(each, np.int64) for each in numbers)
-    return Script(words_array, bounds_array, table_array, counts, encoder.owners(library))
+    return CommandBuffer(words_array, bounds_array, table_array, counts, encoder.owners(library))
 
 
 class _Encoder:

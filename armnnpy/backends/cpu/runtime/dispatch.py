@@ -8,14 +8,13 @@ Ticket numbers only grow, which makes a claim by a worker that saw an earlier ta
 from dataclasses import dataclass
 from enum import IntEnum
 
-from armnnpy.backends.cpu.codegen.calls import Code, Routine
-from armnnpy.compiler.llvm import BOOL, I32, I64, PTR, Pointer, Value, Variable
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.compiler.llvm import BOOL, I64, PTR, Pointer, Value, Variable
 from armnnpy.tensor import Array
 
 _LINE = 16  # words: two cache lines, since processors fetch them in pairs
 _SPINS_BEFORE_SLEEP = 1 << 15
 _SPINS_BETWEEN_YIELDS = 1 << 9
-_FUTEX_CALL = {"x86_64": 202, "aarch64": 98}
 _FUTEX_WAIT, _FUTEX_WAKE = 128, 129
 
 
@@ -69,7 +68,7 @@ def initialize_pool(words: Array, address: int, threads: int, syscall: int, yiel
 
 @dataclass(frozen=True)
 class RunJob(Routine):
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         job = code.parameters[0].pointing_to(I64)
         pool, bases, tasks = (job[word].pointing_to(I64) for word in (Job.POOL, Job.BASES, Job.TASKS))
         threads = pool[_Pool.THREADS]
@@ -95,7 +94,7 @@ class RunJob(Routine):
 class Work(Routine):
     """A worker thread's whole life. It takes the address of its lane."""
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         lane = code.parameters[0].pointing_to(I64)
         pool, thread = lane[_Lane.POOL].pointing_to(I64), lane[_Lane.THREAD]
         seen, spins = Variable(code.as_index(0)), Variable(code.as_index(0))
@@ -118,7 +117,7 @@ class Work(Routine):
 class Stop(Routine):
     """Tells the workers to end, once no job has them. It takes the pool's address."""
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: RoutineBuilder) -> None:
         pool, spins = code.parameters[0].pointing_to(I64), Variable(code.as_index(0))
         with code.forever() as leave_if:
             leave_if(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
@@ -127,7 +126,7 @@ class Stop(Routine):
         _issue(code, pool, code.as_index(1))
 
 
-def _make_calls(code: Code, bounds: Pointer, chunks: Value, bases: Pointer) -> None:
+def _make_calls(code: RoutineBuilder, bounds: Pointer, chunks: Value, bases: Pointer) -> None:
     call, end = Variable(bounds[0]), bounds[chunks]
     with code.forever() as leave_if:
         leave_if(call.get() >= end)
@@ -136,14 +135,14 @@ def _make_calls(code: Code, bounds: Pointer, chunks: Value, bases: Pointer) -> N
         code.call_void(bases.cast(PTR)[words[0]], (words + 2).address, bases.address)
 
 
-def _issue(code: Code, pool: Pointer, count: Value) -> Value:
+def _issue(code: RoutineBuilder, pool: Pointer, count: Value) -> Value:
     tickets = _atomic_add(pool + _Pool.TICKETS, count) + count
     with code.when(_atomic_load(pool + _Pool.SLEEPERS) > 0):
         _futex(code, pool, _FUTEX_WAKE, pool[_Pool.THREADS])
     return tickets
 
 
-def _claim_chunks(code: Code, pool: Pointer, thread: Value, tickets: Value) -> None:
+def _claim_chunks(code: RoutineBuilder, pool: Pointer, thread: Value, tickets: Value) -> None:
     threads = pool[_Pool.THREADS]
     with code.loop(thread, thread + threads) as turn:
         owner = (turn < threads).select(turn, turn - threads)
@@ -159,26 +158,23 @@ def _claim_chunks(code: Code, pool: Pointer, thread: Value, tickets: Value) -> N
                 _atomic_add(lane + _Lane.DONE, code.as_index(1))
 
 
-def _await_lanes(code: Code, pool: Pointer, tickets: Value) -> None:
+def _await_lanes(code: RoutineBuilder, pool: Pointer, tickets: Value) -> None:
     spins = Variable(code.as_index(0))
     with code.loop(0, pool[_Pool.THREADS]) as thread, code.forever() as leave_if:
         leave_if(_atomic_load(pool + (thread * _LINE + lane_offset(0) + _Lane.DONE)) >= tickets)
         _spin(code, pool, spins)
 
 
-def _spin(code: Code, pool: Pointer, spins: Variable) -> None:
+def _spin(code: RoutineBuilder, pool: Pointer, spins: Variable) -> None:
     """One short wait. Now and then it yields, in case the awaited thread needs this core."""
-    if code.target.is_x86:
-        code.call_void("llvm.x86.sse2.pause")
-    else:
-        code.call_void("llvm.aarch64.isb", code.constant(I32, 15))
+    code.target.architecture.pause(code)
     spins.set(spins.get() + 1)
     with code.when((spins.get() & (_SPINS_BETWEEN_YIELDS - 1)).equals(0)):
         code.call_void(pool.cast(PTR)[_Pool.YIELD])
 
 
-def _futex(code: Code, pool: Pointer, operation: int, value: Value) -> None:
-    number, kind, no_timeout = map(code.as_index, (_FUTEX_CALL[code.target.architecture], operation, 0))
+def _futex(code: RoutineBuilder, pool: Pointer, operation: int, value: Value) -> None:
+    number, kind, no_timeout = map(code.as_index, (code.target.architecture.futex_call, operation, 0))
     code.call_void(pool.cast(PTR)[_Pool.SYSCALL], number, (pool + _Pool.TICKETS).address, kind, value, no_timeout)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from armnnpy.backends.cache import DiskCache, source_digest
-from armnnpy.backends.cpu.codegen.calls import Code, Routine
-from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, MappedCode
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.runtime.memory import MappedCode
 from armnnpy.backends.cpu.runtime.threads import default_threads
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.llvm.compiler import compile_object, compiler_version
@@ -12,7 +12,6 @@ from armnnpy.compiler.llvm.linker import link
 from armnnpy.errors import BackendUnavailableError
 from armnnpy.utils.progress import Progress
 
-_ARM_PAGE = 4096
 _MOST_COMPILERS = 6
 """With more, they would only wait for the GIL to write their IR."""
 
@@ -29,7 +28,7 @@ class Library:
         return {routine: image or compiled[routine] for routine, image in cached.items()}
 
     def map(self, images: Sequence[bytes]) -> MappedCode:
-        return MappedCode(list(images), ALIGNMENT if self.target.is_x86 else _ARM_PAGE)
+        return MappedCode(list(images), self.target.architecture.code_alignment)
 
     def load(self, routines: Sequence[Routine]) -> MappedCode:
         return self.map(list(self.images(routines).values()))
@@ -64,7 +63,7 @@ class Library:
         return f"{self.identity} {routine}"
 
 
-def generate(routine: Routine, target: Target) -> Code:
-    code = Code(target)
+def generate(routine: Routine, target: Target) -> RoutineBuilder:
+    code = RoutineBuilder(target)
     routine.emit(code)
     return code

@@ -1,6 +1,7 @@
 """A part of a plan as native code and data. Streams share it; each brings its own table of bases."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from armnnpy.backends.accelerated import buffer_blocks
 from armnnpy.backends.contract import Part
 from armnnpy.backends.cpu.codegen.calls import FAULT, Task
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.backends.cpu.runtime.command_buffer import Script, write_script
+from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, record
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, address_of
-from armnnpy.backends.cpu.runtime.program_cache import RecalledLayer, ScriptCache
+from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.memory_plan import Block, plan_memory
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.network import Tensor
@@ -23,65 +24,84 @@ _DIRECT_BYTES = 32 << 10
 
 class Program:
     def __init__(
-        self, part: Part, new_scheduler: Callable[[], Scheduler], library: Library, cache: ScriptCache
+        self, part: Part, new_scheduler: Callable[[], Scheduler], library: Library, cache: ProgramCache
     ) -> None:
         self.direct = {t for t in (*part.imports, *part.exports) if t.info.nbytes >= _DIRECT_BYTES}
         """Tensors that are arrays of their own in each run, rather than places in the arena."""
         blocks = {tensor: block for tensor, block in buffer_blocks(part).items() if tensor not in self.direct}
         blocks[FAULT] = Block(FAULT.info.nbytes, -1, max(part.layers) + 1)
         self.offsets, self.arena_bytes = plan_memory(blocks, ALIGNMENT)
-        self._new_scheduler, self._library, self._cache = new_scheduler, library, cache
+        self._library, self._cache = library, cache
         self._first_writers = {t: layer.guid for layer in reversed(list(part.layers.values())) for t in layer.outputs}
-        self._scheduler = new_scheduler()
-        # Both by the GUID of a layer, which has its tasks until it has its script.
-        self._tasks: dict[int, list[Task]] = {}
-        self._scripts: dict[int, Script] = {}
-        self._executables: dict[Script, Executable] = {}
+        self._segments: dict[int, _Segment] = {}
+        """By the GUID of a layer."""
+        for step, layer in part.layers.items():
+            before = part.layers.get(step - 1)
+            segment = _Segment(new_scheduler()) if before is None else self._segments[before.guid]
+            segment.layers.append(layer.guid)
+            self._segments[layer.guid] = segment
+            if isinstance(layer, CachedLayer):
+                segment.commands = layer.commands
+        self._executables = dict[CommandBuffer, Executable]()
 
     def begun_by(self, layer: LoweredLayer) -> list[Tensor]:
         """The direct tensors that this layer is the first to write."""
         return [t for t in layer.outputs if t in self.direct and self._first_writers[t] == layer.guid]
 
-    def add(self, layer: LoweredLayer) -> None:
-        """Packs the layer's weights and plans its calls, unless another stream or process has."""
-        if isinstance(layer, RecalledLayer) or layer.guid in self._tasks or layer.guid in self._scripts:
-            return
-        from armnnpy.backends.cpu.codegen import (
-            families as kernels,  # only now, since importing the generators takes a while
-        )
+    def has(self, layer: LoweredLayer) -> bool:
+        """Whether the layer has been scheduled."""
+        segment = self._segments[layer.guid]
+        return segment.commands is not None or layer.guid in segment.tasks
 
-        self._tasks[layer.guid] = [task for k in layer.kernels for task in kernels.schedule(k, self._scheduler)]
+    def scheduler_for(self, layer: LoweredLayer) -> Scheduler:
+        return self._segments[layer.guid].scheduler
 
-    def script(self, layers: Sequence[LoweredLayer]) -> Script:
-        """These neighbouring layers, compiled. At the first call for them, no others may have been added since."""
-        first = layers[0]
-        if isinstance(first, RecalledLayer):
-            return first.script
-        if first.guid not in self._scripts:
-            script = write_script([self._tasks[layer.guid] for layer in layers], self._library, self._scheduler)
-            self._tasks, self._scheduler = {}, self._new_scheduler()  # each script has only its own constants
-            self._scripts |= dict.fromkeys((layer.guid for layer in layers), script)
-            self._cache.keep(layers, script)
-        return self._scripts[first.guid]
+    def add(self, layer: LoweredLayer, tasks: list[Task]) -> None:
+        self._segments[layer.guid].tasks[layer.guid] = tasks
 
-    def executable(self, layers: Sequence[LoweredLayer]) -> "Executable":
-        script = self.script(layers)
-        if script not in self._executables:
-            self._executables[script] = Executable(script, self._library)
-        return self._executables[script]
+    def commands(self, layers: Sequence[LoweredLayer]) -> tuple[CommandBuffer, range]:
+        """A command buffer that holds these neighbouring layers, and their positions in it."""
+        segment, own = self._segments[layers[0].guid], range(len(layers))
+        if segment.commands is not None:
+            first = segment.layers.index(layers[0].guid)
+            return segment.commands, range(first, first + len(layers))
+        commands = record([segment.tasks[layer.guid] for layer in layers], self._library, segment.scheduler)
+        if len(layers) == len(segment.layers):
+            segment.commands = commands
+            segment.tasks.clear()
+            segment.scheduler.forget_sources()
+            self._cache.keep(layers, commands)
+        return commands, own
+
+    def executable(self, commands: CommandBuffer) -> "Executable":
+        if commands not in self._executables:
+            self._executables[commands] = Executable(commands, self._library)
+        return self._executables[commands]
+
+
+@dataclass
+class _Segment:
+    """Layers with no other backend's in between. They have tasks until all are recorded in one command buffer."""
+
+    scheduler: Scheduler
+    layers: list[int] = field(default_factory=list)
+    tasks: dict[int, list[Task]] = field(default_factory=dict)
+    commands: CommandBuffer | None = None
 
 
 class Executable:
-    """A script whose code is mapped, and whose positions are addresses."""
+    """A command buffer whose code is mapped, and whose positions are addresses."""
 
-    def __init__(self, script: Script, library: Library) -> None:
-        self.script = script
-        images = [owner for owner in script.owners if isinstance(owner, bytes)]
+    def __init__(self, commands: CommandBuffer, library: Library) -> None:
+        self.commands = commands
+        images = [owner for owner in commands.owners if isinstance(owner, bytes)]
         self._code = library.map(images)
         self.entries = dict(zip(images, self._code.addresses))
-        self._bounds = script.bounds + address_of(script.words)
-        self.table = script.table + np.array([address_of(self._bounds), 0])
+        self._bounds = commands.bounds + address_of(commands.words)
+        self.table = commands.table + np.array([address_of(self._bounds), 0])
         self.is_parallel = bool(self.table[:, 1].any())
 
-    def tables_by_layer(self) -> list[Array]:
-        return np.split(self.table, self.script.task_counts.cumsum()[:-1])
+    def tasks_of(self, layers: range) -> Array:
+        """The rows of the table for the layers at these positions."""
+        counts = self.commands.task_counts
+        return self.table[counts[: layers.start].sum() : counts[: layers.stop].sum()]

@@ -1,6 +1,6 @@
-"""Whole scripts in the disk cache, so that a second load neither lowers, fuses, plans nor packs.
+"""Whole command buffers in the disk cache, so that a second load neither lowers, fuses, plans nor packs.
 
-An entry is a line of JSON, then the script's four arrays, then each of its owners that is code or constants.
+An entry is a line of JSON, then the command buffer's four arrays, then each of its owners that is code or constants.
 """
 
 import io
@@ -15,7 +15,7 @@ import numpy as np
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.contract import Support
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
-from armnnpy.backends.cpu.runtime.command_buffer import Owner, Script
+from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, Owner
 from armnnpy.backends.cpu.runtime.fingerprint import Fingerprinter, UnknownValueError
 from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, allocate
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
@@ -28,10 +28,10 @@ _MOST_BYTES = 32 << 20
 
 
 @dataclass(eq=False)
-class RecalledLayer(LoweredLayer):
-    """A layer whose calls are already in a script. It has no kernels."""
+class CachedLayer(LoweredLayer):
+    """A layer whose calls are already in a command buffer. It has no kernels."""
 
-    script: Script = field(kw_only=True, repr=False)
+    commands: CommandBuffer = field(kw_only=True, repr=False)
     written: list[Tensor] = field(kw_only=True, repr=False)
     checks: bool = field(kw_only=True)
 
@@ -52,8 +52,8 @@ class _Run(NamedTuple):
     numbers: Fingerprinter
 
 
-class ScriptCache:
-    """`context` must name all else that shapes a script: the generator, the target and the options."""
+class ProgramCache:
+    """`context` must name all else that shapes a command buffer: the generator, the target and the options."""
 
     def __init__(self, cache: DiskCache | None, context: str) -> None:
         self._cache, self._context = cache, f"{_FORMAT} {context}"
@@ -71,8 +71,8 @@ class ScriptCache:
         return answers
 
     def rewrite(self, layers: list[Layer], needed: Collection[Tensor], anew: Callable[[], list[Layer]]) -> list[Layer]:
-        """Recalls the layers, or else rewrites them anew and waits for `keep` to bring their script."""
-        run = self._identify("script", layers, needed)
+        """The layers from the cache, or else rewritten anew. `keep` later brings their command buffer."""
+        run = self._identify("commands", layers, needed)
         if run is None or self._cache is None:
             return anew()
         if (stored := self._cache.get(run.key)) is not None:
@@ -81,11 +81,11 @@ class ScriptCache:
         self._awaited[rewritten[0]] = run
         return rewritten
 
-    def keep(self, layers: Sequence[LoweredLayer], script: Script) -> None:
+    def keep(self, layers: Sequence[LoweredLayer], commands: CommandBuffer) -> None:
         run = self._awaited.pop(layers[0], None)
-        packed = sum(owner.nbytes for owner in script.owners if isinstance(owner, np.ndarray))
+        packed = sum(owner.nbytes for owner in commands.owners if isinstance(owner, np.ndarray))
         if run is not None and self._cache is not None and packed <= 2 * _MOST_BYTES:
-            self._cache.put(run.key, _encode(run, layers, script))
+            self._cache.put(run.key, _encode(run, layers, commands))
 
     def _identify(self, subject: str, layers: Sequence[Layer], needed: Collection[Tensor]) -> _Run | None:
         constants = {tensor for layer in layers for tensor in layer.operands if tensor.is_constant}
@@ -99,7 +99,7 @@ class ScriptCache:
         return _Run(key, [each for layer in layers for each in (layer, *layer.absorbed)], numbers)
 
 
-def _encode(run: _Run, layers: Sequence[LoweredLayer], script: Script) -> bytes:
+def _encode(run: _Run, layers: Sequence[LoweredLayer], commands: CommandBuffer) -> bytes:
     positions = {layer.guid: position for position, layer in enumerate(run.layers)}
     numbers = {tensor: number for number, tensor in enumerate([FAULT, *run.numbers.tensors])}
     known = len(numbers)
@@ -127,15 +127,15 @@ def _encode(run: _Run, layers: Sequence[LoweredLayer], script: Script) -> bytes:
             }
             for layer in layers
         ],
-        "owners": list(map(described, script.owners)),
-        "arrays": [array.shape for array in script.arrays],
+        "owners": list(map(described, commands.owners)),
+        "arrays": [array.shape for array in commands.arrays],
     }
     header["new tensors"] = list(map(declared, list(numbers)[known:]))
-    pieces: list[Any] = [*script.arrays, *(owner for owner in script.owners if not isinstance(owner, Tensor))]
+    pieces: list[Any] = [*commands.arrays, *(owner for owner in commands.owners if not isinstance(owner, Tensor))]
     return b"".join([json.dumps(header).encode(), b"\n", *pieces])
 
 
-def _decode(run: _Run, stored: bytes) -> list[RecalledLayer]:
+def _decode(run: _Run, stored: bytes) -> list[CachedLayer]:
     file = io.BytesIO(stored)
     header, variables = json.loads(file.readline()), list(run.numbers.variables)
     tensors = [FAULT, *run.numbers.tensors]
@@ -154,13 +154,13 @@ def _decode(run: _Run, stored: bytes) -> list[RecalledLayer]:
         "constants": lambda size: filled(allocate(size + ALIGNMENT)[:size]),
     }
     words, bounds, table, counts = (filled(np.empty(shape, np.int64)) for shape in header["arrays"])
-    script = Script(words, bounds, table, counts, [readers[kind](number) for kind, number in header["owners"]])
+    commands = CommandBuffer(words, bounds, table, counts, [readers[kind](number) for kind, number in header["owners"]])
 
-    def recalled(entry: dict[str, Any]) -> RecalledLayer:
+    def cached(entry: dict[str, Any]) -> CachedLayer:
         own, *absorbed = (run.layers[position] for position in entry["covers"])
         lists: list[Any] = [[None if n is None else tensors[n] for n in numbers] for numbers in entry["tensors"]]
         inputs, outputs, written = lists
         basics = own.descriptor, inputs, outputs, own.name, own.guid, absorbed
-        return RecalledLayer(*basics, script=script, written=written, checks=entry["checks"])
+        return CachedLayer(*basics, commands=commands, written=written, checks=entry["checks"])
 
-    return list(map(recalled, header["layers"]))
+    return list(map(cached, header["layers"]))

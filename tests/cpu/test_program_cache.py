@@ -8,7 +8,7 @@ from harness import ModelWriter, assert_same
 
 import armnnpy
 from armnnpy import Network, TensorInfo
-from armnnpy.backends.cpu.codegen import families as kernels
+from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.compiler.lowering import lower as lowering
 
 pytestmark = pytest.mark.backend("CpuAcc")
@@ -21,8 +21,8 @@ def reload(monkeypatch, tmp_path):
     def reload(source):
         first = armnnpy.load(source, cache_dir=tmp_path)
         with monkeypatch.context() as patch:
-            for module, name in ((kernels, "schedule"), (lowering, "lower")):
-                patch.setattr(module, name, lambda *_: pytest.fail("the program was not recalled"))
+            for module, name in ((Program, "add"), (lowering, "lower")):
+                patch.setattr(module, name, lambda *_: pytest.fail("the program was not cached"))
             return first, armnnpy.load(source, cache_dir=tmp_path)
 
     return reload
@@ -31,7 +31,7 @@ def reload(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "name", ["wakeword_okay_nabu_int8", "mnist_lstm_int8", "recommendation_rnn_f32", "mlperf_kws_hybrid"]
 )
-def test_a_recalled_model_is_the_same_model(shared, reload, rng, name):
+def test_a_cached_model_is_the_same_model(shared, reload, rng, name):
     first, second = reload(shared / "models" / f"{name}.tflite")
     assert second.placement == first.placement
     for _ in range(3):  # the state must carry over too
@@ -40,7 +40,7 @@ def test_a_recalled_model_is_the_same_model(shared, reload, rng, name):
             np.testing.assert_array_equal(ours, theirs)
 
 
-def test_a_recalled_model_still_checks_its_indices(reload):
+def test_a_cached_model_still_checks_its_indices(reload):
     network = Network()
     table, index = network.add_constant(np.float32([5, 6, 7])), network.add_input(TensorInfo((1,), "int32"))
     network.add_output(network.add(armnnpy.GatherDescriptor(), table, index))

@@ -1,0 +1,63 @@
+"""AArch64 with NEON."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
+from armnnpy.compiler.llvm import I32, Function, Pointer, Value, concatenate
+
+
+def _smlal(sums: Value, sources: Value, weights: Value) -> Value:
+    return sums + sources.convert(I32) * weights.convert(I32)
+
+
+def _sdot(sums: Value, sources: Value, weights: Value) -> Value:
+    return sums.function.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, weights, sources)
+
+
+SMLAL = MatrixInstruction("smlal", "int16", "int32", 1, _smlal, unroll=8)
+SDOT = MatrixInstruction("sdot", "int8", "int32", 4, _sdot)
+
+
+def _tbx(table: Pointer, x: Value) -> Value:
+    result = x.like(0)
+    for start in range(0, 256, 64):
+        rows = [(table + start + at).load(16) for at in range(0, 64, 16)]
+        result = x.function.call("llvm.aarch64.neon.tbx4.v16i8", x.type, result, *rows, x - start)
+    return result
+
+
+TBX = TableLookup(_tbx, cost=4)
+
+
+class AArch64(Architecture):
+    name = "aarch64"
+    triple = "aarch64-unknown-linux-gnu"
+    code_alignment = 4096  # code finds its constants by page
+    futex_call = 98
+    multiplies_by_lane = True
+    most_row_pointers = 16
+    has_high_product = True
+
+    def pause(self, code: Function) -> None:
+        code.call_void("llvm.aarch64.isb", code.constant(I32, 15))
+
+    def broadcast_words(
+        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
+    ) -> Iterator[Callable[[int], Value]]:
+        def broadcast(registers: list[Value], word: int, row: int) -> Value:
+            return registers[row].shuffle([word] * lanes)
+
+        per_register = 128 // rows[0].element.bits
+        for first in range(0, count, per_register):
+            rows[0].address.function.keep_order()  # loads that were moved up would leave too few registers
+            wanted = min(per_register, count - first)
+            loaded = [(row + first).load(per_register if reads_past else wanted) for row in rows]
+            yield from (functools.partial(broadcast, loaded, word) for word in range(wanted))
+
+    def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
+        pieces = [(a.slice(at, 4), b.slice(at, 4)) for at in range(0, a.type.lanes, 4)]
+        return concatenate([x.intrinsic("aarch64.neon.sqrdmulh", y) for x, y in pieces])
+
+    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
+        return a.intrinsic("maximum" if is_maximum else "minimum", b)

@@ -1,0 +1,111 @@
+"""What the generators may ask of an architecture, and the rows that describe its instructions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from armnnpy.compiler.llvm import I32, I64, Function, IrType, Pointer, Value
+from armnnpy.tensor import Array
+
+
+def interleave_words(panels: Array, filters: Array, group: int) -> None:
+    """Packs [block, channel, element] filters as [block, word, channel], a word being `group` adjacent elements."""
+    # Moving whole words as one integer is several times faster than moving their elements.
+    words = filters.view(f"i{group * filters.itemsize}")
+    blocks, channels, count = words.shape
+    panels.view(words.dtype).reshape(blocks, count, channels)[...] = words.swapaxes(1, 2)
+
+
+@dataclass(frozen=True, repr=False)
+class MatrixInstruction:
+    """An instruction that multiplies sources by weights and adds the products to a register of sums."""
+
+    name: str
+    dtype: str
+    """The type of its sources."""
+    accumulator: str
+    group: int
+    """How many products each lane of sums takes at once."""
+    emit: Callable[[Value, Value, Value], Value]
+    """Gives `sums + sources * weights` for one register. Both factors have `group` elements for each lane."""
+    pack: Callable[[Array, Array, int], None] = interleave_words
+    """Writes filters into panels of bytes, in the order that `emit` reads them."""
+    is_fused: bool = True
+    """False if the sum takes a second instruction, and so a spare register."""
+    unroll: int = 4
+    """How many words of the depth a loop takes in each round."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def is_float(self) -> bool:
+        return self.accumulator.startswith("float")
+
+    @property
+    def sum_type(self) -> IrType:
+        return IrType.storing(np.dtype(self.accumulator))
+
+
+FMA = MatrixInstruction("fma", "float32", "float32", 1, lambda sums, x, weights: x.multiply_add(weights, sums))
+"""Every architecture's float32 multiply-add."""
+
+
+@dataclass(frozen=True)
+class TableLookup:
+    """A way to read a table of 256 bytes with byte shuffles, instead of a load for each lane."""
+
+    emit: Callable[[Pointer, Value], Value]
+    """Takes the table and one register of indices."""
+    cost: int
+    """In instructions on the same number of 32-bit lanes."""
+    narrowest: int = 16
+    """The fewest bytes in a register of indices."""
+
+
+class Architecture(ABC):
+    name: ClassVar[str]
+    """As `platform.machine()` has it on Linux."""
+    triple: ClassVar[str]
+    code_alignment: ClassVar[int]
+    futex_call: ClassVar[int]
+    multiplies_by_lane: ClassVar[bool]
+    """Whether a product can take one lane of a register, so that one load of sources serves several words."""
+    most_row_pointers: ClassVar[int]
+    """How many rows of a tile can each keep a pointer in a general register."""
+    has_high_product: ClassVar[bool]
+    """Whether `Op.HIGH_PRODUCT` is one instruction. Without one, `high_word` is the cheaper way to rescale."""
+    packs_bytes: ClassVar[bool] = False
+    """Whether it has `saturate_to_bytes`."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @abstractmethod
+    def pause(self, code: Function) -> None:
+        """One short wait of a spinning thread."""
+
+    @abstractmethod
+    def broadcast_words(
+        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
+    ) -> Iterator[Callable[[int], Value]]:
+        """For each of `count` adjacent words, a function from a row's number to its word in every lane."""
+
+    @abstractmethod
+    def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
+        """`Op.HIGH_PRODUCT` of four lanes or more. `next_b` is `b` one lane on, and a register has `width` lanes."""
+
+    @abstractmethod
+    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
+        """The larger or smaller value, and NaN if either one is."""
+
+    def high_word(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
+        """`a * b >> 32` without signs. The arguments are those of `high_product`."""
+        return ((a.convert(I64, signed=False) * b.convert(I64, signed=False)) >> 32).convert(I32)
+
+    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str, bounds: tuple[int, int]) -> Value:
+        """Up to four registers of INTs as one of bytes within these bounds. Each takes `width` of them."""
+        raise NotImplementedError

@@ -1,0 +1,147 @@
+"""x86-64, from SSE2 to AVX-512."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
+from armnnpy.compiler.llvm import I8, I16, I32, I64, Function, Pointer, Value, concatenate
+
+# Intrinsics by the lanes of their result.
+_PMADDWD = {4: "llvm.x86.sse2.pmadd.wd", 8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
+_PSHUFB = {16: "llvm.x86.ssse3.pshuf.b.128", 32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}
+_PACKS = {4: ("llvm.x86.sse2.pack", ".128"), 8: ("llvm.x86.avx2.pack", ""), 16: ("llvm.x86.avx512.pack", ".512")}
+
+
+def _pmaddwd(sums: Value, sources: Value, weights: Value) -> Value:
+    # LLVM would regroup a run of these sums until it was out of registers.
+    return _opaque(sums + sums.function.call(_PMADDWD[sums.type.lanes], sums.type, sources, weights))
+
+
+def _vpdpwssd(sums: Value, sources: Value, weights: Value) -> Value:
+    name = f"llvm.x86.avx512.vpdpwssd.{32 * sums.type.lanes}"
+    return sums.function.call(name, sums.type, sums, sources.reinterpret(I16), weights.reinterpret(I16))
+
+
+def _vpdpbusd(sums: Value, sources: Value, weights: Value) -> Value:
+    name = f"llvm.x86.avx512.vpdpbusd.{32 * sums.type.lanes}"
+    return sums.function.call(name, sums.type, sums, sources.reinterpret(I8), weights.reinterpret(I8))
+
+
+PMADDWD = MatrixInstruction("pmaddwd", "int16", "int32", 2, _pmaddwd, is_fused=False)
+VPDPWSSD = MatrixInstruction("vpdpwssd", "int16", "int32", 2, _vpdpwssd)
+VPDPBUSD = MatrixInstruction("vpdpbusd", "uint8", "int32", 4, _vpdpbusd)
+
+
+def _vpermi2b(table: Pointer, x: Value) -> Value:
+    def half(start: int) -> Value:
+        first, second = (table + start).load(64), (table + start + 64).load(64)
+        return x.function.call("llvm.x86.avx512.vpermi2var.qi.512", x.type, first, x, second)
+
+    return (x < 0).select(half(128), half(0))
+
+
+def _pshufb(table: Pointer, x: Value) -> Value:
+    lanes = x.type.lanes
+
+    def part(start: int) -> Value:
+        row = (table + start).load(16).shuffle([lane % 16 for lane in range(lanes)])
+        # An index outside this row saturates into the top bit, which makes the shuffle give 0.
+        return x.function.call(_PSHUFB[lanes], x.type, row, (x - start).intrinsic("uadd.sat", 0x70))
+
+    return functools.reduce(operator.or_, map(part, range(0, 256, 16)))
+
+
+VPERMI2B = TableLookup(_vpermi2b, cost=1, narrowest=64)
+PSHUFB = TableLookup(_pshufb, cost=14)
+
+
+class X86(Architecture):
+    name = "x86_64"
+    triple = "x86_64-unknown-linux-gnu"
+    code_alignment = 64
+    futex_call = 202
+    multiplies_by_lane = False
+    most_row_pointers = 8
+    has_high_product = False
+    packs_bytes = True
+
+    def pause(self, code: Function) -> None:
+        code.call_void("llvm.x86.sse2.pause")
+
+    def broadcast_words(
+        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
+    ) -> Iterator[Callable[[int], Value]]:
+        def broadcast(word: int, row: int) -> Value:
+            return rows[row][word].splat(lanes)
+
+        return (functools.partial(broadcast, word) for word in range(count))
+
+    def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
+        return _by_register(a, b, next_b, _rounded_high_halves, width, signed=True)
+
+    def high_word(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
+        if a.type.lanes < 4:
+            return super().high_word(a, b, next_b, width)
+        return _by_register(a, b, next_b, _high_halves, width, signed=False)
+
+    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
+        extreme = a.max(b) if is_maximum else a.min(b)
+        # That keeps a NaN in a. One in b sets every bit, which is a NaN too.
+        return (extreme.reinterpret(I32) | b.compare("uno", b).convert(I32)).reinterpret(a.type.element)
+
+    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str, bounds: tuple[int, int]) -> Value:
+        code = registers[0].function
+        a, b, c, d = (
+            each.shuffle(lane if lane < each.type.lanes else None for lane in range(width))
+            for each in itertools.islice(itertools.cycle(registers), 4)
+        )
+        prefix, suffix = _PACKS[width]
+        halves = [code.call(f"{prefix}ssdw{suffix}", I16.vector(2 * width), *pair) for pair in ((a, b), (c, d))]
+        sign = "u" if dtype == "uint8" else "s"
+        packed = code.call(f"{prefix}{sign}swb{suffix}", I8.vector(4 * width), *halves)
+        limits = np.iinfo(dtype)
+        packed = packed if bounds[0] == limits.min else packed.intrinsic(f"{sign}max", bounds[0])
+        packed = packed if bounds[1] == limits.max else packed.intrinsic(f"{sign}min", bounds[1])
+        # Those instructions work within each 16 bytes. Merged with a later slice into a shuffle of bytes, this one
+        # can send LLVM 22 into an endless loop.
+        words = packed.reinterpret(I32).shuffle(quad * 4 + source for source in range(4) for quad in range(width // 4))
+        return _opaque(words).reinterpret(I8)
+
+
+def _opaque(value: Value) -> Value:
+    """The same register, through an empty statement that LLVM cannot see into."""
+    return value.function.emit(value.type, f'call {value.type} asm "", "=v,0"({value})')
+
+
+def _by_register(
+    a: Value, b: Value, next_b: Value, combine: Callable[[Value, Value], Value], width: int, signed: bool
+) -> Value:
+    """x86 multiplies only the even 32-bit lanes into 64 bits, so the odd ones take a second instruction."""
+    lanes = min(a.type.lanes, width)
+
+    def even(x: Value) -> Value:
+        return (x.reinterpret(I64) << 32) >> 32 if signed else x.reinterpret(I64) & 0xFFFFFFFF
+
+    results = []
+    for start in range(0, a.type.lanes, lanes):
+        x, factor, next_factor = (vector.slice(start, lanes) for vector in (a, b, next_b))
+        next_x = x.shuffle([lane | 1 for lane in range(lanes)])
+        results.append(combine(even(x) * even(factor), even(next_x) * even(next_factor)))
+    return concatenate(results)
+
+
+def _high_halves(even: Value, odd: Value) -> Value:
+    lanes = 2 * even.type.lanes
+    picks = [(lane | 1) + lanes * (lane % 2) for lane in range(lanes)]
+    return even.reinterpret(I32).shuffle(picks, odd.reinterpret(I32))
+
+
+def _rounded_high_halves(even: Value, odd: Value) -> Value:
+    low = (even + (1 << 30)).binary("lshr", 31).reinterpret(I32)
+    high = ((odd + (1 << 30)) << 1).reinterpret(I32)
+    lanes = low.type.lanes
+    return low.shuffle([lane + lanes * (lane % 2) for lane in range(lanes)], high)

@@ -1,0 +1,1 @@
+"""CpuAcc's workloads. `table` says which class runs each layer."""

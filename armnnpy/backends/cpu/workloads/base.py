@@ -1,0 +1,54 @@
+"""What every CpuAcc workload does."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from armnnpy.backends.accelerated import KernelWorkload
+from armnnpy.backends.cpu.codegen.calls import Task
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.factory import ProgramFactory
+from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.layer import LoweredLayer
+
+
+class CpuWorkload(KernelWorkload):
+    """Runs a layer's calls as native code. Used as it is for a layer whose calls come from the program cache."""
+
+    prefix = "Cpu"
+
+    def __init__(self, layer: LoweredLayer, factory: ProgramFactory) -> None:
+        super().__init__(layer, factory)
+        self._factory = factory
+
+    def execute(self) -> None:
+        self._call()
+
+    @functools.cached_property
+    def _call(self) -> Callable[[], object]:
+        """Linked on first use, since a model normally runs its workloads as one chain."""
+        return self._factory.chain([self])
+
+
+class CpuKernelWorkload(CpuWorkload):
+    """Configures by scheduling its kernels: choosing their routines, packing weights and fixing each call."""
+
+    family: ClassVar[type[Kernel]]
+    """The kernels that `schedule` takes. A layer's other kernels are scheduled by their own family's class."""
+
+    def __init__(self, layer: LoweredLayer, factory: ProgramFactory) -> None:
+        super().__init__(layer, factory)
+        if factory.program.has(layer):  # another stream has configured it
+            return
+        scheduler, tasks = factory.program.scheduler_for(layer), list[Task]()
+        families = factory.backend.workloads.by_family
+        for kernel in layer.kernels:
+            owner: Any = self if isinstance(kernel, self.family) else families[type(kernel)]
+            tasks += owner.schedule(kernel, scheduler)
+        factory.program.add(layer, tasks)
+
+    @classmethod
+    @abstractmethod
+    def schedule(cls, kernel: Any, scheduler: Scheduler) -> list[Task]:
+        """The calls that compute the kernel."""

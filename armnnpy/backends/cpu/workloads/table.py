@@ -1,0 +1,37 @@
+"""Which class runs each layer. Importing this brings in every generator, which a cached program never needs."""
+
+from armnnpy.backends.accelerated import WorkloadTable
+from armnnpy.backends.cpu.codegen.bands import Chain
+from armnnpy.backends.cpu.workloads.map import CpuMapWorkload
+from armnnpy.backends.cpu.workloads.matmul import CpuBatchMatMulWorkload
+from armnnpy.backends.cpu.workloads.reduce import CpuMeanWorkload, CpuReduceWorkload, CpuSoftmaxWorkload
+from armnnpy.backends.cpu.workloads.sliding import (
+    CpuChainWorkload,
+    CpuConvolution2dWorkload,
+    CpuDepthwiseConvolution2dWorkload,
+    CpuFullyConnectedWorkload,
+    CpuPooling2dWorkload,
+)
+from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce
+
+WORKLOADS = WorkloadTable(
+    by_layer={
+        "BatchMatMul": CpuBatchMatMulWorkload,
+        "Convolution2d": CpuConvolution2dWorkload,
+        "DepthwiseConvolution2d": CpuDepthwiseConvolution2dWorkload,
+        "FullyConnected": CpuFullyConnectedWorkload,
+        "Mean": CpuMeanWorkload,
+        "Pooling2d": CpuPooling2dWorkload,
+        "Reduce": CpuReduceWorkload,
+        "Softmax": CpuSoftmaxWorkload,
+    },
+    by_family={
+        Chain: CpuChainWorkload,
+        Convolution: CpuConvolution2dWorkload,
+        Depthwise: CpuDepthwiseConvolution2dWorkload,
+        Map: CpuMapWorkload,
+        MatMul: CpuBatchMatMulWorkload,
+        Pool: CpuPooling2dWorkload,
+        Reduce: CpuReduceWorkload,
+    },
+)
