@@ -16,7 +16,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 import armnnpy
-from armnnpy.backends.cpu.runtime.memory import allocate
+from armnnpy.backends.cpu.memory import allocate
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from harness.compare import random_array

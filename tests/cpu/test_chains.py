@@ -5,9 +5,11 @@ import pytest
 from harness import TYPES, ModelWriter
 
 import armnnpy
-from armnnpy.backends.cpu.codegen import chain, costs
+from armnnpy.backends.cpu.codegen import costs
 from armnnpy.backends.cpu.codegen.winograd import WinogradStage
+from armnnpy.backends.cpu.passes import chains
 from armnnpy.backends.cpu.targets import host_targets
+from armnnpy.backends.cpu.workloads import sliding
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -60,7 +62,8 @@ def any_strategy(monkeypatch, rng):
         splits = channels > costs.channel_multiple(target) and all(stage.is_channelwise for stage in stages[1:])
         return costs.Strategy(1.0, int(rng.integers(1, 7)), threads, splits and rng.random() < 0.5)
 
-    monkeypatch.setattr(chain, "best_strategy", choose)
+    for module in (chains, sliding):
+        monkeypatch.setattr(module, "best_strategy", choose)
 
 
 def options_for(target):
@@ -83,7 +86,7 @@ def test_winograd_agrees_with_the_reference(check, rng, cases, any_strategy, mon
         chosen.append(WinogradStage(kernel, target, size))
         return chosen[-1] if chosen[-1].is_exact() else WinogradStage(kernel, target, 2)
 
-    monkeypatch.setattr(chain, "_convolution_stage", forced)
+    monkeypatch.setattr(sliding.CpuConvolution2dWorkload, "stage", staticmethod(forced))
     for case in cases:
         w, target = ModelWriter(rng), host_targets()[case * 3 % len(host_targets())]
         x = w.input((1 + case % 2, *rng.integers(3, 20, 2), rng.integers(8, 50)), dtype)

@@ -12,7 +12,8 @@ import pytest
 
 import armnnpy
 from armnnpy import tools
-from armnnpy.backends.cpu.runtime import library, memory
+from armnnpy.backends.cpu import memory
+from armnnpy.backends.cpu.runtime import library
 from armnnpy.utils import progress
 
 pytestmark = pytest.mark.backend("CpuAcc")

@@ -7,8 +7,8 @@ import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import BASE_BITS, FAULT, Address, Scratch
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.memory import MappedCode, address_of
 from armnnpy.backends.cpu.runtime.library import generate
-from armnnpy.backends.cpu.runtime.memory import MappedCode, address_of
 from armnnpy.backends.cpu.workloads.table import WORKLOADS
 from armnnpy.compiler.llvm.compiler import compile_object
 from armnnpy.compiler.llvm.linker import link

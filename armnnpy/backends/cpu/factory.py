@@ -11,8 +11,8 @@ import numpy as np
 from armnnpy.backends.accelerated import KernelBackend, KernelWorkload
 from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadFactory
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
+from armnnpy.backends.cpu.memory import ALIGNMENT, address_of, allocate
 from armnnpy.backends.cpu.runtime.dispatch import Job
-from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, address_of, allocate
 from armnnpy.backends.cpu.runtime.program import Executable, Program
 from armnnpy.backends.cpu.runtime.threads import ThreadPool
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
 from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
-from armnnpy.backends.cpu.passes.requantize import CpuOp
+from armnnpy.backends.cpu.codegen.requantize import CpuOp
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Op
 from armnnpy.compiler.llvm import BOOL, F64, I8, I32, IrType, Pointer, Value, concatenate, operations
 

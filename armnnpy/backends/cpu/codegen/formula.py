@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import FAULT
-from armnnpy.backends.cpu.passes.requantize import legalize
+from armnnpy.backends.cpu.codegen.requantize import legalize
 from armnnpy.compiler.ir.expr import Checked, Expr, Load, Op, listing, nodes, transform
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import IrType

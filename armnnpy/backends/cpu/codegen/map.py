@@ -103,7 +103,7 @@ class _Nest:
             store(target, emit_root(self._code, self._formula, cursors, count, known=dict(self._known)), count)
 
     def emit_squares(self, side: int, width: int, transposed: list[OperandLoad]) -> None:
-        """Lanes run along the last axis, through a row of squares that the `transposed` loads transpose in registers."""
+        """Lanes run along the last axis, through a row of squares that are transposed in registers."""
         code, columns = self._code, self._sizes[-1]
         loops = [(-2, side), (-1, width)]
         with self._outer_loops(2) as corner, contextlib.ExitStack() as stack:

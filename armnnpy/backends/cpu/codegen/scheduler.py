@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from armnnpy.backends.cpu.codegen.calls import Scratch
-from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, ConstantPool, address_of
+from armnnpy.backends.cpu.memory import ALIGNMENT, ConstantPool, address_of
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Array, Shape, TensorInfo

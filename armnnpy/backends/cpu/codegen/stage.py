@@ -7,8 +7,8 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call
+from armnnpy.backends.cpu.codegen.requantize import merge_offsets, specialize_rescale
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
-from armnnpy.backends.cpu.passes.requantize import merge_offsets, specialize_rescale
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes, transform
 from armnnpy.compiler.ir.kernels import Sliding, Weighted

@@ -1,1 +1,1 @@
-"""Running compiled code: memory, threads, command buffers and their cache."""
+"""Running compiled code: threads, command buffers and their cache."""

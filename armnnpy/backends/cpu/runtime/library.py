@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from armnnpy.backends.cache import DiskCache, source_digest
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
-from armnnpy.backends.cpu.runtime.memory import MappedCode
+from armnnpy.backends.cpu.memory import MappedCode
 from armnnpy.backends.cpu.runtime.threads import default_threads
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.llvm.compiler import compile_object, compiler_version

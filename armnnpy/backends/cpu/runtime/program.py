@@ -9,9 +9,9 @@ from armnnpy.backends.accelerated import buffer_blocks
 from armnnpy.backends.contract import Part
 from armnnpy.backends.cpu.codegen.calls import FAULT, Task
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.memory import ALIGNMENT, address_of
 from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, record
 from armnnpy.backends.cpu.runtime.library import Library
-from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, address_of
 from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.memory_plan import Block, plan_memory
 from armnnpy.compiler.ir.layer import LoweredLayer

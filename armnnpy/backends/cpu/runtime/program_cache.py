@@ -15,9 +15,9 @@ import numpy as np
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.contract import Support
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
+from armnnpy.backends.cpu.memory import ALIGNMENT, allocate
 from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, Owner
 from armnnpy.backends.cpu.runtime.fingerprint import Fingerprinter, UnknownValueError
-from armnnpy.backends.cpu.runtime.memory import ALIGNMENT, allocate
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Shape, TensorInfo

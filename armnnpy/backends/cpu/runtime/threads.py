@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Routine
+from armnnpy.backends.cpu.memory import MappedCode, address_of, allocate, libc
 from armnnpy.backends.cpu.runtime import dispatch
-from armnnpy.backends.cpu.runtime.memory import MappedCode, address_of, allocate, libc
 from armnnpy.tensor import Array
 
 DISPATCH: list[Routine] = [dispatch.RunJob(), dispatch.Work(), dispatch.Stop()]

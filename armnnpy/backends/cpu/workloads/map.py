@@ -4,8 +4,8 @@ from armnnpy.backends.cpu.codegen.calls import Task
 from armnnpy.backends.cpu.codegen.formula import Access, formula_of
 from armnnpy.backends.cpu.codegen.loops import ThreadSplit, instructions
 from armnnpy.backends.cpu.codegen.map import WIDEST, MapRoutine, is_transposed, rounded_size
+from armnnpy.backends.cpu.codegen.requantize import legalize
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
-from armnnpy.backends.cpu.passes.requantize import legalize
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.compiler.ir.kernels import Map
