@@ -97,15 +97,15 @@ class CpuChainWorkload(CpuKernelWorkload):
         return [_task(kernel.kernels, scheduler, scheduler.threads, stage_for)]
 
 
-_STAGES: dict[type[Sliding], Callable[[Any, Target], Stage]] = {
-    Convolution: CpuConvolution2dWorkload.stage,
-    Depthwise: CpuDepthwiseConvolution2dWorkload.stage,
-    Pool: CpuPooling2dWorkload.stage,
+_OWNERS: dict[type[Sliding], type[CpuSlidingWorkload]] = {
+    Convolution: CpuConvolution2dWorkload,
+    Depthwise: CpuDepthwiseConvolution2dWorkload,
+    Pool: CpuPooling2dWorkload,
 }
 
 
 def stage_for(kernel: Sliding, target: Target) -> Stage:
-    return _STAGES[type(kernel)](kernel, target)
+    return _OWNERS[type(kernel)].stage(kernel, target)
 
 
 def stages_for(
