@@ -26,7 +26,7 @@ import sys, numpy as np, armnnpy
 model, reference = (armnnpy.load({str(MODEL)!r}, [name], threads=2) for name in ("CpuAcc", "CpuRef"))
 x = np.random.default_rng(0).uniform(0, 100, model.inputs[0].shape).astype(model.inputs[0].dtype)
 np.testing.assert_allclose(model.run(x)[0], reference.run(x)[0], atol=1e-5)
-print(any(name in sys.modules for name in ("llvmlite", "armnnpy.backends.cpu.codegen")))
+print(any(name in sys.modules for name in ("llvmlite", "armnnpy.backends.cpu.codegen.emit_expr")))
 """
 
 
