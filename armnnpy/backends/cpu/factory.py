@@ -139,8 +139,8 @@ class CpuWorkloadFactory(ProgramFactory):
         self, backend: KernelBackend, part: Part, context: LoadContext, program: Program, pool: ThreadPool
     ) -> None:
         super().__init__(backend, part, context, program)
-        total = program.arena_bytes + sum(tensor.info.nbytes for tensor in program.direct)
-        backend.options.limits.check("total_bytes", total, "model")
+        self._tensor_bytes = program.arena_bytes + sum(tensor.info.nbytes for tensor in program.direct)
+        backend.options.limits.check("total_bytes", self._tensor_bytes, "model")
         self.pool = pool
         self._tables: dict[Executable, Array] = {}
         self.direct = {tensor: DirectHandle(tensor) for tensor in program.direct}
@@ -177,6 +177,8 @@ class CpuWorkloadFactory(ProgramFactory):
             elif isinstance(owner, Scratch):
                 each = align(owner.info.nbytes + 2 * ALIGNMENT, mmap.PAGESIZE)
                 if self._scratch.size < threads * each:
+                    total = self._tensor_bytes + sum(block.size for block in self.memory[1:]) + threads * each
+                    self.backend.options.limits.check("total_bytes", total, "model")
                     self._scratch = allocate(threads * each)
                     self.memory.append(self._scratch)
                 column[:] = address_of(self._scratch) + each * np.arange(threads)

@@ -23,6 +23,9 @@ _STRAGGLING = 0.2
 _CHUNKS_PER_THREAD = (1, 4, 7)
 _SHORTEST_STOLEN = 25_000
 
+_MOST_BAND_BYTES = 16 << 20
+"""What a band may hold, unless it is the shortest. Past the cache, the model alone would take the whole image."""
+
 
 class Strategy(NamedTuple):
     cycles: float
@@ -97,6 +100,8 @@ def _banded(stages: Sequence[Stage], rows: int, target: Target, threads: int, sh
     options = []
     for band in _candidate_bands(rows, multiple):
         bands, held = ceil_div(rows, band), footprint(band)
+        if held > _MOST_BAND_BYTES and band > multiple:
+            continue
         cycles = fixed + weights * _WEIGHTS * (bands if weights + held > target.cache_bytes * 0.6 else 1)
         for stage, total in zip(stages, totals[1:]):
             each, extra = divmod(total, bands) if multiple == 1 else (ceil_div(total, bands), 0)
