@@ -19,6 +19,7 @@ def load(
     *,
     threads: int | None = None,
     fast_math: bool = False,
+    reference_arithmetic: bool = False,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | None = None,
     profile: bool = False,
@@ -34,6 +35,8 @@ def load(
         backends: Ids in order of preference. Only these run layers. The default is CpuAcc, then CpuRef.
         threads: How many threads CpuAcc uses. The default follows the cores that the process may use.
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.
+        reference_arithmetic: Dynamic-range layers quantize their inputs as LiteRT's reference kernels do, which is
+            less accurate than the default.
         input_shapes: Shapes by input name, in place of the file's.
         outputs: The names of the tensors that a run gives, inner ones too, in place of the file's outputs.
         profile: Records events for `model.profiler`.
@@ -45,6 +48,7 @@ def load(
     options = Options(
         threads=threads,
         fast_math=fast_math,
+        reference_arithmetic=reference_arithmetic,
         profile=profile,
         passes=passes,
         cache_dir=cache_dir,

@@ -46,6 +46,7 @@ class Options:
 
     threads: int | None = None
     fast_math: bool = False
+    reference_arithmetic: bool = False
     profile: bool = False
     passes: bool = True
     cache_dir: str | os.PathLike[str] | None = None

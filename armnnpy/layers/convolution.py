@@ -38,7 +38,15 @@ class SlidingDescriptor(Descriptor):
 
 @frozen
 class Convolution2dDescriptor(SlidingDescriptor):
-    """A 2D convolution. Weights are [out, height, width, in / groups], or [out, in / groups, height, width] in NCHW."""
+    """A 2D convolution. Weights are [out, height, width, in / groups], or [out, in / groups, height, width] in NCHW.
+
+    With int8 weights each image of a float input is quantized in the run. It has a zero point if the layer has
+    `asymmetric_inputs`, groups, or a scale for each filter. With `pixel_ranges`, a pointwise layer quantizes each
+    pixel by its own range.
+    """
+
+    asymmetric_inputs: bool = False
+    pixel_ranges: bool = False
 
     def filter_shape(self, weights: TensorInfo) -> tuple[int, ...]:
         return self.layout.to_nhwc(weights.shape)

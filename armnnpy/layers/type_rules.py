@@ -56,8 +56,16 @@ def quantizes_asymmetrically(descriptor: Descriptor, x: TensorInfo, weights: Ten
     """Whether a hybrid layer gives its input a zero point."""
     if isinstance(descriptor, Convolution2dDescriptor):
         grouped = descriptor.layout.to_nhwc(x.shape)[3] != descriptor.filter_shape(weights)[3]
-        return grouped or bool(np.ptp(weights.scale))
+        return descriptor.asymmetric_inputs or grouped or bool(np.ptp(weights.scale))
     return getattr(descriptor, "asymmetric_inputs", True)
+
+
+def has_pixel_ranges(descriptor: Descriptor, x: TensorInfo, weights: TensorInfo) -> bool:
+    """Whether a hybrid layer quantizes each pixel by its own range. Each output must then read only its own pixel."""
+    if not (isinstance(descriptor, Convolution2dDescriptor) and descriptor.pixel_ranges):
+        return False
+    window = descriptor.window(x, weights)
+    return window.size == window.stride == (1, 1) and not any(map(any, window.pads))
 
 
 def sums_are_wide(x: TensorInfo, bias: TensorInfo | None) -> bool:

@@ -12,6 +12,7 @@ from armnnpy.errors import InvalidArgumentError, LayerValidationError, out_of_me
 from armnnpy.layers.control import of_unknown_shape
 from armnnpy.network import Network
 from armnnpy.optimizer.assignment import assign_backends, rewrite_parts
+from armnnpy.optimizer.dynamic_range import with_finer_input_ranges
 from armnnpy.optimizer.graph import Graph
 from armnnpy.optimizer.input_shapes import first_shapes
 from armnnpy.optimizer.passes import PASSES
@@ -74,7 +75,8 @@ class Planner:
         if source.weight_store is not None:
             source.weight_store.check()
         with event("Optimizer_InferShapesAndFoldConstants"):
-            network = specialize(source, shapes, self.options.limits)
+            network = source if self.options.reference_arithmetic else with_finer_input_ranges(source)
+            network = specialize(network, shapes, self.options.limits)
         for rewrite in PASSES if self.options.passes else ():
             with event(f"Optimizer_Pass:{rewrite.__name__}"):
                 graph = Graph(network)

@@ -81,6 +81,8 @@ def compare(
     first, second = [*ids, REFERENCE][:2]
     if isinstance(source, Network) and {first, second} & set(PEERS):
         raise InvalidArgumentError("LiteRT runs only files. Compare a Network on two backends.")
+    if {first, second} & set(PEERS):
+        options.setdefault("reference_arithmetic", True)  # LiteRT runs its reference kernels here
     network = source if isinstance(source, Network) else parse(source, options.get("limits"))
     with load(network, REFERENCE, **options) as model:
         arrays = first_sample(model, inputs)

@@ -50,7 +50,7 @@ class Checker:
         if self._save_as and isinstance(model, bytes) and not self._save_as.exists():
             self._save_as.parent.mkdir(parents=True, exist_ok=True)
             self._save_as.write_bytes(model)
-        with armnnpy.load(model, ["CpuRef"]) as reference:
+        with armnnpy.load(model, ["CpuRef"], reference_arithmetic=True) as reference:
             runs = runs or [self.random_inputs(reference) for _ in range(2)]
             expected = [reference.run(*arrays) for arrays in runs]
             plan = reference._optimized.plan
@@ -63,7 +63,9 @@ class Checker:
                 self.all_cases or self._spent[backend] < CASES_PER_TEST.get(backend, 1)
             )
             if (reveals and coverage.extend(plan)) or is_due:
-                with armnnpy.load(model, [backend, "CpuRef"], backend_options=self._options) as loaded:
+                with armnnpy.load(
+                    model, [backend, "CpuRef"], backend_options=self._options, reference_arithmetic=True
+                ) as loaded:
                     for arrays, want in zip(runs, expected):
                         assert_same(loaded.run(*arrays), want, tolerance, f"{backend} against CpuRef")
                     self._spent[backend] += is_due and any(record.backend == backend for record in loaded.placement)

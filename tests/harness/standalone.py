@@ -74,7 +74,9 @@ def compiled(source, target, threads=1):
     """The plan, the command buffer and the backend of a network that CpuAcc takes whole."""
     options = {"CpuAcc": {"target": target.name, "compile_only": True}}
     network = source if isinstance(source, armnnpy.Network) else armnnpy.parse(source)
-    plan = armnnpy.optimize(network, ["CpuAcc"], armnnpy.Options(threads=threads, backend_options=options)).plan
+    plan = armnnpy.optimize(
+        network, ["CpuAcc"], armnnpy.Options(threads=threads, backend_options=options, reference_arithmetic=True)
+    ).plan
     ((backend, part),) = partition(plan).parts.items()
     factory, layers = backend.create_factory(part, None), list(part.layers.values())
     for layer in layers:

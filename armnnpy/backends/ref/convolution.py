@@ -26,6 +26,7 @@ from armnnpy.layers.common import NO_CLAMP, DataLayout
 from armnnpy.layers.type_rules import (
     Rounding,
     check_weighted_types,
+    has_pixel_ranges,
     is_hybrid,
     multiplies_stored_values,
     quantizes_asymmetrically,
@@ -75,7 +76,9 @@ class RefWeightedWorkload(RefWorkload[D]):
             return from_channels_last(store(self._steps(x, weights, bias), self.output, activation), layout)
         if is_hybrid(self.input, self.inputs[1]):
             asymmetric = quantizes_asymmetrically(self.descriptor, self.input, self.inputs[1])
-            steps, scale = quantize_by_range(x, self.range_axes or tuple(range(1, x.ndim)), asymmetric)
+            by_pixel = has_pixel_ranges(self.descriptor, self.input, self.inputs[1])
+            axes = (-1,) if by_pixel else self.range_axes or tuple(range(1, x.ndim))
+            steps, scale = quantize_by_range(x, axes, asymmetric)
             sums = self.multiply(steps, weights).astype(np.float32) * (scale * np.float32(self.inputs[1].scale))
         else:
             sums = self.multiply(widen(x), weights)

@@ -26,7 +26,7 @@ Details = dict[str, Any]
 
 
 class OpResolverType(enum.Enum):
-    """BUILTIN_REF runs on CpuRef. The others use the default backends."""
+    """BUILTIN_REF runs on CpuRef, with `reference_arithmetic`. The others use the default backends."""
 
     AUTO = 0
     BUILTIN = 1
@@ -68,7 +68,11 @@ class Interpreter:
         self._delegate = delegates[0] if delegates else None
         self._backends = _backends(delegates, experimental_op_resolver_type)
         options = self._delegate.options if self._delegate else Options()
-        self._options = dataclasses.replace(options, threads=options.threads or num_threads or 1)
+        self._options = dataclasses.replace(
+            options,
+            threads=options.threads or num_threads or 1,
+            reference_arithmetic=experimental_op_resolver_type is OpResolverType.BUILTIN_REF,
+        )
         with raising(ValueError):
             file = open_source(source)
             self._catalog = Catalog(file)

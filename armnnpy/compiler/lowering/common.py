@@ -25,11 +25,17 @@ def walked(output: Tensor, x: Tensor, walk: Walk) -> Map:
     return copy(View.of(output, walk.shape), View(x, *walk))
 
 
-def padded(target: View, source: View, pads: Pads, value: float) -> Iterator[Kernel]:
-    filler = const(value, Type.holding(target.dtype))
+def padded(target: View, source: View, pads: Pads, value: float | View) -> Iterator[Kernel]:
+    """Copies the source into the target, and fills the borders with a number or with a view that broadcasts."""
+
+    def filled(border: View) -> Map:
+        if isinstance(value, View):
+            return copy(border, value.broadcast(border.shape))
+        return Map(border, const(value, Type.holding(target.dtype)))
+
     for axis, ((before, after), size) in enumerate(zip(pads, source.shape)):
-        yield Map(target.slice(axis, 0, before), filler)
-        yield Map(target.slice(axis, before + size, after), filler)
+        yield filled(target.slice(axis, 0, before))
+        yield filled(target.slice(axis, before + size, after))
         target = target.slice(axis, before, size)
     yield copy(target, source)
 

@@ -19,7 +19,7 @@ from armnnpy.layers import (
     FullyConnectedDescriptor,
 )
 from armnnpy.layers.common import Window
-from armnnpy.layers.type_rules import is_hybrid
+from armnnpy.layers.type_rules import has_pixel_ranges, is_hybrid
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 
@@ -38,9 +38,10 @@ def convolution(
     depthwise = isinstance(descriptor, DepthwiseConvolution2dDescriptor)
     filters = parameters.weights.transpose((3, 1, 2, 0) if depthwise else descriptor.layout.to_nhwc((0, 1, 2, 3)))
     window = descriptor.window(x.info, weights.info)
+    range_axes = (3,) if has_pixel_ranges(descriptor, x.info, weights.info) else (1, 2, 3)
 
     def kernels(result: View, source: View) -> Iterator[Kernel]:
-        prepared = yield from parameters.prepare(source, (1, 2, 3), any(map(any, window.pads)))
+        prepared = yield from parameters.prepare(source, range_axes, depthwise and any(map(any, window.pads)))
         yield from parameters.kernels(result, prepared, window, filters)
 
     return channels_last(descriptor.layout, output, x, kernels)

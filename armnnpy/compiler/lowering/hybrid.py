@@ -3,11 +3,13 @@
 from collections.abc import Generator
 from typing import NamedTuple
 
-from armnnpy.compiler.ir.arithmetic import round_away
 from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.tensor import Shape
+
+_ALMOST_HALF = 0.5 - 2.0**-25
+"""The float32 below a half. Adding it to a magnitude and truncating rounds exactly, with ties away from zero."""
 
 
 class DynamicallyQuantized(NamedTuple):
@@ -23,7 +25,7 @@ def quantize_by_range(
 ) -> Generator[Kernel, None, DynamicallyQuantized]:
     """Yields the kernels that quantize the source by its range along the axes.
 
-    `centred` steps have their zero point taken off, as a padded window needs, and so may be int16.
+    `centred` steps have their zero point taken off, so that 0 pads them, and may be int16.
     """
     x, shape = load(source), source.shape
     each = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
@@ -47,7 +49,8 @@ def quantize_by_range(
 
 def _round_to_byte(x: Expr, lowest: int) -> Expr:
     """`x` rounded and clamped to 8 bits. A NaN's scale is NaN too, so any integer will do for it."""
-    return round_away(select(x > lowest, x, lowest).apply(Op.MIN, 127)).cast(Type.INT)
+    bounded = select(x > lowest, x, lowest).apply(Op.MIN, 127)
+    return (bounded + select(bounded < 0, bounded.like(-_ALMOST_HALF), _ALMOST_HALF)).cast(Type.INT)
 
 
 def _step(low: Expr, high: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """Sums of products with constant weights, in every kind of arithmetic."""
 
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from armnnpy.compiler.ir.arithmetic import bounded, per_channel, rescale_by, res
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel, Map
 from armnnpy.compiler.ir.view import View
-from armnnpy.compiler.lowering.common import copy, need_per_tensor
+from armnnpy.compiler.lowering.common import copy, need_per_tensor, padded
 from armnnpy.compiler.lowering.hybrid import DynamicallyQuantized, quantize_by_range
 from armnnpy.compiler.lowering.lower import need
 from armnnpy.descriptor import Descriptor
@@ -48,9 +48,16 @@ class Filters:
         self, output: View, source: View | DynamicallyQuantized, window: Window, finish: Finish
     ) -> Iterator[Kernel]:
         """Stores `finish(sum)`. The sum includes the bias; a hybrid one is a real number."""
-        if isinstance(source, DynamicallyQuantized):
-            return self._slide(output, source.steps, window, finish(self._real(source, output.shape)))
-        return self._slide(output, source, window, finish(accumulator(Type.holding(source.dtype))))
+        if not isinstance(source, DynamicallyQuantized):
+            yield from self._slide(output, source, window, finish(accumulator(Type.holding(source.dtype))))
+            return
+        steps, pads = source.steps, ((0, 0), *window.pads, (0, 0))
+        if source.zero is not None and any(map(any, pads)):
+            # A kernel pads with a constant, but this zero point is known only during the run.
+            steps = View.temporary([size + sum(pair) for size, pair in zip(steps.shape, pads)], steps.dtype)
+            yield from padded(steps, source.steps, pads, source.zero)
+            window = replace(window, pads=((0, 0), (0, 0)))
+        yield from self._slide(output, steps, window, finish(self._real(source, output.shape)))
 
     def wide_kernels(self, output: View, source: View, window: Window, finish: Finish) -> Iterator[Kernel]:
         """Like `kernels`, but with a LONG sum, for an int16 source."""
@@ -125,12 +132,12 @@ class Parameters:
         self._hybrid = is_hybrid(x.info, weights.info)
         self._source_zero, self.weight_zero = zero_points(output.info, x.info, weights.info)
 
-    def prepare(self, source: View, axes: Shape, padded: bool) -> Generator[Kernel, None, View | DynamicallyQuantized]:
+    def prepare(self, source: View, axes: Shape, centred: bool) -> Generator[Kernel, None, View | DynamicallyQuantized]:
         """The source as the kernels read it. A hybrid layer first quantizes it by its range along the axes."""
         if not self._hybrid:
             return source
         asymmetric = quantizes_asymmetrically(self._descriptor, *self._infos[1:])
-        return (yield from quantize_by_range(source, axes, asymmetric, padded))
+        return (yield from quantize_by_range(source, axes, asymmetric, centred))
 
     def kernels(
         self, output: View, source: View | DynamicallyQuantized, window: Window, weights: Array

@@ -60,6 +60,9 @@ class Folder:
 
     def add(self, total: Partial, partials: Sequence[Partial]) -> Partial:
         """Folds partials, whose positions rise, among themselves first: that is both quicker and more accurate."""
+        if self.fold in (Fold.MAX, Fold.MIN) and self.term.is_float:
+            values = [partial[0] for partial in (*partials, total)]
+            return (target_of(total[0]).architecture.float_extreme(values, self.fold is Fold.MAX),)
         while len(partials) > 1:
             pairs = [self.combine(a, b, rising=True) for a, b in zip(partials[::2], partials[1::2])]
             partials = [*pairs, *partials[2 * len(pairs) :]]
@@ -74,7 +77,7 @@ class Folder:
         if self.fold in (Fold.SUM, Fold.PROD):
             return (x + y if self.fold is Fold.SUM else x * y,)
         if x.type.is_float:
-            return (target_of(x).architecture.float_extreme(x, y, self.fold is Fold.MAX),)
+            return (target_of(x).architecture.float_extreme([x, y], self.fold is Fold.MAX),)
         return (x.max(y) if self.fold is Fold.MAX else x.min(y),)
 
     def across_lanes(self, totals: Sequence[Partial]) -> Partial:

@@ -59,5 +59,5 @@ class AArch64(Architecture):
         pieces = [(a.slice(at, 4), b.slice(at, 4)) for at in range(0, a.type.lanes, 4)]
         return concatenate([x.intrinsic("aarch64.neon.sqrdmulh", y) for x, y in pieces])
 
-    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
-        return a.intrinsic("maximum" if is_maximum else "minimum", b)
+    def float_extreme(self, values: Sequence[Value], is_maximum: bool) -> Value:
+        return functools.reduce(lambda a, b: a.intrinsic("maximum" if is_maximum else "minimum", b), values)

@@ -99,8 +99,8 @@ class Architecture(ABC):
         """`Op.HIGH_PRODUCT` of four lanes or more. `next_b` is `b` one lane on, and a register has `width` lanes."""
 
     @abstractmethod
-    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
-        """The larger or smaller value, and NaN if either one is."""
+    def float_extreme(self, values: Sequence[Value], is_maximum: bool) -> Value:
+        """The largest or the smallest of two or more values, and NaN if any one is."""
 
     def high_word(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
         """`a * b >> 32` without signs. The arguments are those of `high_product`."""

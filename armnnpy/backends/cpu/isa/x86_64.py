@@ -88,10 +88,12 @@ class X86(Architecture):
             return super().high_word(a, b, next_b, width)
         return _by_register(a, b, next_b, _high_halves, width, signed=False)
 
-    def float_extreme(self, a: Value, b: Value, is_maximum: bool) -> Value:
-        extreme = a.max(b) if is_maximum else a.min(b)
-        # That keeps a NaN in a. One in b sets every bit, which is a NaN too.
-        return (extreme.reinterpret(I32) | b.compare("uno", b).convert(I32)).reinterpret(a.type.element)
+    def float_extreme(self, values: Sequence[Value], is_maximum: bool) -> Value:
+        extreme = functools.reduce(Value.max if is_maximum else Value.min, values)
+        # That keeps a NaN only in the first value. One in the others, compared in pairs, sets every bit: a NaN too.
+        pairs = zip(values[1::2], [*values[2::2], values[-1]])
+        has_nan = functools.reduce(operator.or_, (a.compare("uno", b) for a, b in pairs))
+        return (extreme.reinterpret(I32) | has_nan.convert(I32)).reinterpret(extreme.type.element)
 
     def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str, bounds: tuple[int, int]) -> Value:
         code = registers[0].function
