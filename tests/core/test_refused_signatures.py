@@ -31,7 +31,16 @@ def tensor_list(graph, x):
     return graph.op("FlexTensorListFromTensor", [x], graph.tensor((), type=TensorType.VARIANT))
 
 
-NEEDS = [(flex, "FlexReluGrad.*SELECT_TF_OPS"), (unknown_in_a_branch, "Mystery"), (tensor_list, "FlexTensorList")]
+def unreadable_before_flex(graph, x):
+    return flex(graph, graph.op("ADD", [x, x], graph.tensor((2,)), "AddOptions", fusedActivationFunction=5))
+
+
+NEEDS = [
+    (flex, "FlexReluGrad.*SELECT_TF_OPS"),
+    (unknown_in_a_branch, "Mystery"),
+    (tensor_list, "FlexTensorList"),
+    (unreadable_before_flex, "FlexReluGrad"),
+]
 
 
 def trainable(rng, keys, training_step):

@@ -66,6 +66,17 @@ def test_hadamard_rotation_runs_on_the_float_backends(check, rng, shape, size):
         check.on(backend, model).close()
 
 
+def test_hadamard_rotation_between_layers_that_fuse_with_it(check, rng):
+    w = ModelWriter(rng)
+    x, options = w.input((1, 3, 256)), flexbuffers.Dumps({"hadamard_size": 128})
+    scaled = w.op("MUL", [x, w.constant(rng.normal(size=256), "float32")], w.like(x), "MulOptions")
+    rotated = w.op("aeq.hadamard_rotation", [scaled], w.like(x), custom=options)
+    model = w.finish(w.op("ADD", [rotated, x], w.like(x), "AddOptions"))
+    check(model, resolver="BUILTIN")
+    for backend in {"CpuAcc", "GpuAcc"} & set(check.backends):
+        check.on(backend, model).close()
+
+
 def test_hadamard_rotation_leaves_the_signs_out_as_litert_does(check, rng):
     check(rotation(rng, (2, 8), 8, [1, -1, -1, 1, -1, 1, 1, -1]), resolver="BUILTIN")
 

@@ -5,13 +5,14 @@ import json
 import numpy as np
 import pytest
 from ai_edge_litert import interpreter as original
-from harness import ModelWriter, single_operator
+from harness import ModelWriter
 from harness.operators import Fixed
-from harness.writer import pack
+from harness.writer import pack, table
 
 import armnnpy
 from armnnpy.cli import main
 from armnnpy.compat import litert as facade
+from armnnpy.custom import REGISTERED
 
 TEXT = np.array([[b"cat", b"", b"a\0b\0"], ["é".encode(), b"\xff", b"cat"]], object)
 WORD = Fixed(TEXT[0, 2], object)  # a constant, since LiteRT misreads an input that is one object
@@ -86,7 +87,11 @@ def test_strings_where_numbers_belong_are_refused(op, name, operands, output):
 @pytest.fixture
 def echo(rng):
     w = ModelWriter(rng)
-    return single_operator(w, "RESHAPE", [w.input((2,), object), w.constant([2], "int32")], w.tensor((2,), object))
+    x = w.input((2,), object)
+    y = w.op("RESHAPE", [x, w.constant([-1], "int32")], w.tensor((2,), object))
+    inputs, outputs = [table("TensorMap", name="x", tensorIndex=x)], [table("TensorMap", name="y", tensorIndex=y)]
+    w.signatures.append(table("SignatureDef", signatureKey="echo", inputs=inputs, outputs=outputs))
+    return w.finish(y)
 
 
 def test_run_takes_text_and_bytes_in_any_container_and_gives_bytes(echo):
@@ -110,6 +115,7 @@ def test_the_facade_gives_and_takes_strings_as_litert_does(echo):
             yield repr((it.get_tensor(0), it.get_tensor(2)))
         with pytest.raises(ValueError, match="Got value of type FLOAT64 but expected type STRING"):
             it.set_tensor(0, np.zeros(2))
+        yield repr(it.get_signature_runner()(x=np.array(["one", "two", "three"])))
 
     assert [*program(facade.Interpreter(model_content=echo))] == [*program(original.Interpreter(model_content=echo))]
 
@@ -123,6 +129,14 @@ def test_the_commands_read_show_and_save_strings(echo, tmp_path, monkeypatch, ca
         with pytest.raises(SystemExit, match="0"):
             main(["run", "echo.tflite", *arguments])
     assert '["two words", "\\u00e9"]' in json.dumps(json.loads(capsys.readouterr().out))
+
+
+def test_a_custom_operator_may_give_text(rng, monkeypatch):
+    monkeypatch.setitem(REGISTERED, "Shout", None)  # so that it is removed afterwards
+    armnnpy.register_operator("Shout", lambda options, x: np.array([word.decode().upper() for word in x]))
+    w = ModelWriter(rng)
+    model = armnnpy.load(w.finish(w.op("Shout", [w.input((1,), object)], w.tensor((1,), object))))
+    assert model.run(["é"])[0].tolist() == ["É".encode()]
 
 
 def test_a_built_network_has_string_constants():

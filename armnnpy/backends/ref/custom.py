@@ -4,6 +4,7 @@ import numpy as np
 
 from armnnpy.backends.ref.workload import RefWorkload
 from armnnpy.custom import CustomDescriptor
+from armnnpy.strings import as_strings
 from armnnpy.tensor import Array
 
 
@@ -21,7 +22,8 @@ class RefCustomWorkload(RefWorkload[CustomDescriptor]):
         for array, info in zip(listed, self.outputs):
             if not np.can_cast(array.dtype, info.dtype, "same_kind") or (info.is_static and array.shape != info.shape):
                 raise self.failure(f"{operator.name!r} gave {array.dtype}{list(array.shape)}, not {info}")
-        return listed
+        owner = f"The result of {operator.name!r}"
+        return [as_strings(array, owner) if info.is_string else array for array, info in zip(listed, self.outputs)]
 
 
 def _read_only(array: Array | None) -> Array | None:

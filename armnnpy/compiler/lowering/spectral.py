@@ -20,7 +20,7 @@ from armnnpy.layers.spectral import HadamardRotationDescriptor
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 
-_INNERMOST, _RADIX = 32, 8
+_INNERMOST, _RADIX = 16, 4
 """The largest sizes of the innermost axis, which fills whole vectors, and of each of the others."""
 
 

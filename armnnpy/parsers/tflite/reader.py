@@ -91,7 +91,7 @@ class ModelReader:
             self.count_items(len(key))
             network.signatures[key] = signature
         if all(entry.refusal for entry in self._entry_points.values()):
-            raise self.lacking(tables(self.table, "Subgraphs")) or UnsupportedError(network.refusal)
+            raise self._lacking(tables(self.table, "Subgraphs")) or UnsupportedError(network.refusal)
         network.initializers = self.initializers
         self.variables.settle(subgraph.network for subgraph in self._subgraphs.values())
         return network
@@ -110,14 +110,6 @@ class ModelReader:
             self._subgraphs[index, handles] = subgraph
             self._reading.pop()
         return self._subgraphs[index, handles]
-
-    def lacking(self, graphs: Sequence[Any]) -> UnsupportedError | None:
-        """The error that names every operator of these subgraph tables that armnnpy lacks, if there are any."""
-        self.count_items(sum(graph.OperatorsLength() for graph in graphs))
-        used = {self.codes[each.OpcodeIndex()] for graph in graphs for each in tables(graph, "Operators")}
-        unknown = [code for code in used if code.read is None]
-        builtin, custom = ({code.name for code in unknown if code.is_custom == kind} for kind in (False, True))
-        return unsupported_operators(self.file.name, builtin, custom) if unknown else None
 
     def count_layers(self, count: int) -> None:
         self._layers += count
@@ -149,11 +141,22 @@ class ModelReader:
         if index not in self._entry_points:
             try:
                 self._entry_points[index] = self.subgraph(index).network
-            except UnsupportedError as error:
+            except (UnsupportedError, ParseError) as error:
                 graphs = [self.table.Subgraphs(each) for each in self._reading]
-                self._entry_points[index] = stand_in(self, graphs[0], self.lacking(graphs) or error)
+                reason = self._lacking(graphs) or error  # what only TensorFlow can run may also look malformed
+                if isinstance(reason, ParseError):
+                    raise
+                self._entry_points[index] = stand_in(self, graphs[0], reason)
                 self._reading.clear()
         return self._entry_points[index]
+
+    def _lacking(self, graphs: Sequence[Any]) -> UnsupportedError | None:
+        """The error that names every operator of these subgraph tables that armnnpy lacks, if there are any."""
+        self.count_items(sum(graph.OperatorsLength() for graph in graphs))
+        used = {self.codes[each.OpcodeIndex()] for graph in graphs for each in tables(graph, "Operators")}
+        unknown = [code for code in used if code.read is None]
+        builtin, custom = ({code.name for code in unknown if code.is_custom == kind} for kind in (False, True))
+        return unsupported_operators(self.file.name, builtin, custom) if unknown else None
 
     def _signature(self, table: Any) -> Signature:
         network = self._entry_point(table.SubgraphIndex())
