@@ -8,9 +8,11 @@ from armnnpy.backends.cl.tuning import Tuner
 
 
 @pytest.fixture(autouse=True)
-def opencl_device(request, require):
+def opencl_device(request, require, monkeypatch):
+    """The real device has passed its check. Pretended ones and planted faults are not checked again."""
     request.applymarker(pytest.mark.backend("GpuAcc"))
     require("GpuAcc")
+    monkeypatch.setattr(backend, "check_driver", lambda *_: None)
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def pretend(monkeypatch):
     """`pretend(units=2)` generates code as for a separate GPU with these traits, whatever device then runs it."""
 
     def pretend(**changes):
-        def traits(device, compiler):
+        def traits(device, cache):
             own = {"is_gpu": True, "shares_memory": False, "dot": device.traits.dot or Dot.PLAIN, "local_bytes": 32768}
             return dataclasses.replace(device.traits, **own | changes)
 

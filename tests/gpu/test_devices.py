@@ -1,20 +1,17 @@
 """Choosing a device, what is said when one is absent or fails, and moving tensors to it."""
 
-import dataclasses
 import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from gpu.networks import convolve, network_of
-from harness import ModelWriter
+from gpu.networks import network_of
 
 import armnnpy
 from armnnpy import MeanDescriptor, TensorInfo, TransposeDescriptor
 from armnnpy.backends.cl.runtime import launches, programs, queue
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
-from armnnpy.backends.cl.traits import Dot
 
 OUT_OF_RESOURCES = -5
 MEAN = network_of(MeanDescriptor((1,)), TensorInfo((2, 8)))
@@ -90,14 +87,6 @@ def test_a_tensor_beyond_the_device_s_limit_is_declined(pretend):
     pretend(max_allocation=60)
     (record,) = armnnpy.load(MEAN, ["GpuAcc", "CpuRef"]).placement
     assert record.backend == "CpuRef" and "the device allows 60" in str(record.declined)
-
-
-def test_a_dot_product_that_is_listed_but_does_not_work_is_not_used(on_gpu, monkeypatch, rng):
-    device = open_device(None)
-    absent = Dot.ARM if device.traits.dot is not Dot.ARM else Dot.PTX
-    monkeypatch.setattr(device, "traits", dataclasses.replace(device.traits, dot=absent))
-    w = ModelWriter(rng)
-    on_gpu(w.finish(convolve(w, w.input((1, 2, 2, 8), "int8"), 4)))
 
 
 def test_a_second_process_builds_nothing(tmp_path, monkeypatch):

@@ -65,7 +65,7 @@ def load_tuned(name, file):
     """Tunes whatever the file lacks, and adds it to the file."""
     model, storage, fast_math = TUNED[name]
     own = {"storage": storage, "tuning_level": 1, "tuning_file": file}
-    with mock.patch.object(open_device(None), "traits", TRAITS):
+    with mock.patch.multiple(open_device(None), traits=TRAITS, dots=[], create=True):
         return nn.load(model, ["GpuAcc"], fast_math=fast_math, backend_options={"GpuAcc": own})
 
 

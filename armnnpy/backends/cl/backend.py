@@ -12,6 +12,7 @@ from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.factory import ClWorkloadFactory
+from armnnpy.backends.cl.known_answers import check_driver
 from armnnpy.backends.cl.passes.separable import fuse_separable
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, describe, find_devices, open_device
 from armnnpy.backends.cl.runtime.handles import Copier
@@ -62,9 +63,8 @@ class ClBackend(KernelBackend):
     def open(self) -> None:
         own, cache = self.own_options, DiskCache(self.options)
         device = open_device(own["device"])
-        compiler = Compiler(device, cache)
         if own["vendor_paths"]:
-            traits = probed_traits(device, compiler)
+            traits = probed_traits(device, cache)
         else:
             traits = dataclasses.replace(device.traits, dot=None, tensor_cores=False, sequences=False)
         uses_images = traits.prefers_images if own["storage"] == "auto" else own["storage"] == "image"
@@ -72,9 +72,11 @@ class ClBackend(KernelBackend):
             raise InvalidArgumentError(f"{device.name} has no images. Set GpuAcc's storage to 'buffer'.")
         path = Path(own["tuning_file"]) if own["tuning_file"] else cache.folder and cache.folder / "gpu-tuning.json"
         tuner = Tuner(path, bool(own["tuning_file"]), own["tuning_level"], device.identity)
+        compiler = Compiler(device, cache, traits.dot)
         launcher = Launcher(device, compiler, traits)
         self.traits = traits
         self._context = ClContext(device, traits, uses_images, compiler, launcher, tuner, self._copier)
+        check_driver(ClBackend(Options(), {}), self._context, cache)
 
     def close(self) -> None:
         self._copier.close()

@@ -66,6 +66,8 @@ class Device:
         self.identity = f"{handle.platform.name} | {self.name} | {handle.platform.version} | {handle.driver_version}"
         self.context = opencl().Context([handle])
         self.traits = _traits(handle)
+        self.dots = _offered_dots(handle)
+        """The dot products that the driver lists, the best first. Not all of them need work."""
         Process.owners.add(self)
 
     @contextlib.contextmanager
@@ -155,16 +157,25 @@ def _is_usable(handle: Any) -> bool:
     return bool(handle.available and handle.compiler_available and handle.endian_little and has_long and is_recent)
 
 
-def _traits(handle: Any) -> Traits:
+def _nvidia_capability(handle: Any) -> tuple[int, int]:
+    """The compute capability of an NVIDIA card, and (0, 0) for any other device."""
+    if "cl_nv_device_attribute_query" in handle.extensions.split() and "NVIDIA" in handle.platform.name:
+        return handle.compute_capability_major_nv, handle.compute_capability_minor_nv
+    return 0, 0
+
+
+def _offered_dots(handle: Any) -> list[Dot]:
     extensions = handle.extensions.split()
-    capability = (0, 0)
-    if "cl_nv_device_attribute_query" in extensions and "NVIDIA" in handle.platform.name:
-        capability = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
     offered = {
-        Dot.PTX: capability >= (6, 1),
+        Dot.PTX: _nvidia_capability(handle) >= (6, 1),
         Dot.KHR: "cl_khr_integer_dot_product" in extensions,
         Dot.ARM: "cl_arm_integer_dot_product_int8" in extensions,
     }
+    return [dot for dot, present in offered.items() if present]
+
+
+def _traits(handle: Any) -> Traits:
+    capability = _nvidia_capability(handle)
     has_images = bool(handle.image_support)
     return Traits(
         is_gpu=_is_gpu(handle),
@@ -180,7 +191,7 @@ def _traits(handle: Any) -> Traits:
         shares_memory=bool(handle.host_unified_memory),
         exact_division=bool(handle.single_fp_config & opencl().device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT),
         ptx=capability > (0, 0),
-        dot=next((dot for dot, present in offered.items() if present), None),
+        dot=next(iter(_offered_dots(handle)), None),
         tensor_cores=capability >= (8, 0),
         sequences=capability >= (7, 0),
     )

@@ -4,28 +4,28 @@ import dataclasses
 
 import numpy as np
 
+from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.linking import single_program
 from armnnpy.backends.cl.codegen.source import Source, Target
 from armnnpy.backends.cl.runtime.device import Device, opencl
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.backends.cl.runtime.programs import Compiler
-from armnnpy.backends.cl.traits import Traits
+from armnnpy.backends.cl.traits import Dot, Traits
 from armnnpy.compiler.ir.view import View
 
 
-def probed_traits(device: Device, compiler: Compiler) -> Traits:
-    """The device's traits, less a dot product that it lists but does not deliver."""
-    traits = device.traits
-    if traits.dot is None or _has_working_dot(device, compiler):
-        return traits
-    return dataclasses.replace(traits, dot=None, tensor_cores=False)
+def probed_traits(device: Device, cache: DiskCache) -> Traits:
+    """The device's traits, with the first of its dot products that works."""
+    dot = next((dot for dot in device.dots if _works(dot, device, cache)), None)
+    return dataclasses.replace(device.traits, dot=dot, tensor_cores=device.traits.tensor_cores and dot is not None)
 
 
-def _has_working_dot(device: Device, compiler: Compiler) -> bool:
-    cl, source = opencl(), Source(Target(device.traits, Layouts()))
+def _works(dot: Dot, device: Device, cache: DiskCache) -> bool:
+    cl, compiler = opencl(), Compiler(device, cache, dot)
+    source = Source(Target(device.traits, Layouts()))
     source.operand(View.temporary((3,), np.int32).tensor, written=True)
-    source.define(**{f"DOT_{device.traits.dot}".upper(): 1})
+    source.define(**{f"DOT_{dot}".upper(): 1})
     source.include("dot", "probe")
     words = np.array([-128, 127, -3, 5, -128, -128, 7, 11, 9, 0, 0, 0], np.int8).view(np.int32)
     try:

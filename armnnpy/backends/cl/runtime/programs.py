@@ -10,6 +10,7 @@ from typing import Any
 
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+from armnnpy.backends.cl.traits import Dot
 
 KEPT_PROGRAMS = 512
 
@@ -27,9 +28,14 @@ _recent = _Recent()
 
 
 class Compiler:
-    def __init__(self, device: Device, cache: DiskCache) -> None:
+    def __init__(self, device: Device, cache: DiskCache, dot: Dot | None = None) -> None:
         self._device, self._cache = device, cache
-        self._flags = ["-w", *(["-cl-fp32-correctly-rounded-divide-sqrt"] if device.traits.exact_division else [])]
+        self._flags = ["-w"]
+        if device.traits.exact_division:
+            self._flags.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        # Drivers default to OpenCL C 1.2, in which Intel's does not declare the Khronos dot product.
+        if dot is Dot.KHR and not device.handle.version.startswith(("OpenCL 1.", "OpenCL 2.")):
+            self._flags.append("-cl-std=CL3.0")
 
     def kernel(self, text: str, name: str) -> Any:
         """A new kernel object, with no arguments set."""

@@ -21,22 +21,23 @@ INLINE void NAMED(combine)(T *total, int *total_place, T value, int place) {
 #endif
 }
 
-INLINE void NAMED(fold)(PARAMETERS, Thread thread, Results *results, local T *totals_of, local int *places_of) {
+INLINE void NAMED(fold)(PARAMETERS, const Thread *thread, Results *results, local T *totals_of,
+                        local int *places_of) {
   T totals[LANES], lost[LANES];
   int places[LANES];
   UNROLL for (int lane = 0; lane < LANES; lane++) {
     totals[lane] = START;
     lost[lane] = 0;
-    places[lane] = min(thread.first + lane % FOLDED_LANES, (uint)INT_MAX);
+    places[lane] = min(thread->first + lane % FOLDED_LANES, (uint)INT_MAX);
   }
 
   // A batch is loaded before any of it is used, to keep the memory busy.
-  for (uint first = thread.first; first < thread.end; first += BATCH * ADVANCE) {
+  for (uint first = thread->first; first < thread->end; first += BATCH * ADVANCE) {
     T values[BATCH][LANES];
     UNROLL for (int b = 0; b < BATCH; b++) {
       UNROLL for (int lane = 0; lane < LANES; lane++) values[b][lane] = START;
-      if (WHOLE_BATCHES || first + b * ADVANCE < thread.end) {
-        TERM_OF(ARGUMENTS, INDEX(thread.kept, first + b * ADVANCE), results, thread.row, values[b]);
+      if (WHOLE_BATCHES || first + b * ADVANCE < thread->end) {
+        TERM_OF(ARGUMENTS, INDEX(thread->kept, first + b * ADVANCE), results, thread->row, values[b]);
       }
     }
     UNROLL for (int lane = 0; lane < LANES; lane++) {
@@ -66,24 +67,24 @@ INLINE void NAMED(fold)(PARAMETERS, Thread thread, Results *results, local T *to
   // The threads of one output fold each other's totals, up to FAN at a time, and all read the outcome.
   UNROLL for (uint count = ALONG; count > 1; count = CEIL_DIV(count, FAN)) {
     const uint survivors = CEIL_DIV(count, FAN);
-    if (thread.along >= survivors && thread.along < count) {
+    if (thread->along >= survivors && thread->along < count) {
       UNROLL for (int lane = 0; lane < KEPT_LANES; lane++) {
-        totals_of[SLOT(thread.along, lane)] = totals[lane];
-        if (FOLD >= ARG_MAX) places_of[SLOT(thread.along, lane)] = places[lane];
+        totals_of[SLOT(thread->along, lane)] = totals[lane];
+        if (FOLD >= ARG_MAX) places_of[SLOT(thread->along, lane)] = places[lane];
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (thread.along < survivors) {
+    if (thread->along < survivors) {
       UNROLL for (uint other = survivors; other < count; other += survivors) {
         UNROLL for (int lane = 0; lane < KEPT_LANES; lane++) {
-          const uint slot = SLOT(thread.along + other, lane);
+          const uint slot = SLOT(thread->along + other, lane);
           NAMED(combine)(totals + lane, places + lane, totals_of[slot], FOLD >= ARG_MAX ? places_of[slot] : 0);
         }
       }
     }
   }
 #if IS_SHARED
-  UNROLL for (int lane = 0; lane < KEPT_LANES && thread.along == 0; lane++) {
+  UNROLL for (int lane = 0; lane < KEPT_LANES && thread->along == 0; lane++) {
     totals_of[SLOT(0, lane)] = totals[lane];
     if (FOLD >= ARG_MAX) places_of[SLOT(0, lane)] = places[lane];
   }

@@ -1,18 +1,13 @@
 // A window's place in an NHWC source.
 
-typedef struct {
-  int y, x;      // the top left tap, which may be in the padding
-  int position;  // of the image's first element
-} Corner;
+// x and y are the top left tap, which may be in the padding. z is the position of the image's first element.
+typedef int4 Corner;
 
 // `pixel` counts through the output's batch, height and width.
 INLINE Corner corner_of(uint pixel) {
-  const Corner corner = {
-      (int)(pixel / OUT_W % OUT_H) * STRIDE_Y - PAD_Y,
-      (int)(pixel % OUT_W) * STRIDE_X - PAD_X,
-      SOURCE_OFFSET + (PIXELS > OUT_W * OUT_H ? (int)(pixel / (OUT_W * OUT_H)) * SOURCE_STEP_N : 0),
-  };
-  return corner;
+  const int x = (int)(pixel % OUT_W) * STRIDE_X - PAD_X, y = (int)(pixel / OUT_W % OUT_H) * STRIDE_Y - PAD_Y;
+  const int image = PIXELS > OUT_W * OUT_H ? (int)(pixel / (OUT_W * OUT_H)) * SOURCE_STEP_N : 0;
+  return (Corner)(x, y, SOURCE_OFFSET + image, 0);
 }
 
 INLINE bool is_inside(Corner corner, int ky, int kx) {
@@ -20,6 +15,6 @@ INLINE bool is_inside(Corner corner, int ky, int kx) {
 }
 
 INLINE int tap_position(Corner corner, int ky, int kx) {
-  return (int)((uint)corner.position + (uint)corner.y * SOURCE_STEP_Y + (uint)corner.x * SOURCE_STEP_X +
+  return (int)((uint)corner.z + (uint)corner.y * SOURCE_STEP_Y + (uint)corner.x * SOURCE_STEP_X +
                ((uint)ky * DILATION_Y * SOURCE_STEP_Y + (uint)kx * DILATION_X * SOURCE_STEP_X));
 }

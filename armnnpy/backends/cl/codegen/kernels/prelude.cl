@@ -1,6 +1,7 @@
 // What every program starts with. Sizes and operands arrive as macros, and epilogues as generated functions.
 //
 // A kernel is a function `run`. It does one block of the work, as thread `id` of THREADS, with local memory.
+// Pass no struct by value, but a pointer or a vector: Mesa's rusticl miscompiles that.
 
 #define INLINE inline __attribute__((always_inline))
 #define PLACE_PARAMETERS uint block, uint id, local uchar *scratch

@@ -2,7 +2,7 @@
 
 // Each stage has its own part of the local memory, after the staged rows.
 #define RUN_STAGE(stage, T, totals, places) \
-  fold##stage(ARGUMENTS, thread, &results, (local T *)(scratch + totals), (local int *)(scratch + places));
+  fold##stage(ARGUMENTS, &thread, &results, (local T *)(scratch + totals), (local int *)(scratch + places));
 
 INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
   const uint sets = CEIL_DIV(KEPT, ACROSS * KEPT_LANES), set = block % sets, chunk = CHUNKS > 1 ? block / sets : 0;

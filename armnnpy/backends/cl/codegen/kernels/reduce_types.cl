@@ -15,10 +15,10 @@
 // Neighbouring threads read neighbouring elements.
 #if IS_INNER
 #define INDEX(kept, folded) kept, folded
-#define SLOT(along, lane) (thread.across * ALONG + (along))
+#define SLOT(along, lane) (thread->across * ALONG + (along))
 #else
 #define INDEX(kept, folded) folded, kept
-#define SLOT(along, lane) (((lane) * ALONG + (along)) * ACROSS + thread.across)
+#define SLOT(along, lane) (((lane) * ALONG + (along)) * ACROSS + thread->across)
 #endif
 
 typedef struct {

@@ -8,7 +8,7 @@ INLINE void fold_windows(PARAMETERS, uint pixel, uint channel, SUMS *sums) {
       const SUMS weights = WEIGHTS((ky * TAPS_X + kx) * CHANNELS + channel);
       UNROLL for (int i = 0; i < RUN; i++) {
         // Overlapping windows ask for the same elements, which the compiler loads once.
-        const Corner moved = {corner.y, corner.x + i * STRIDE_X + kx * DILATION_X, corner.position};
+        const Corner moved = (Corner)(corner.x + i * STRIDE_X + kx * DILATION_X, corner.yzw);
         SUMS values = PADDING;
         if (is_inside(moved, ky, 0)) values = SOURCE(tap_position(moved, ky, 0) + channel);
         sums[i] = FOLD(sums[i], values, weights);

@@ -10,14 +10,14 @@ typedef struct {
   uint share, slot;         // which of the SPLIT it is, and which of the SHARERS
 } Tile;
 
-INLINE void finish_quad(PARAMETERS, Tile tile, uint quad, SUMS sums) {
-  const uint row = tile.row + quad / QUADS * ROW_STEP, column = tile.column + quad % QUADS * QUAD_STEP;
-  if (row < ROWS && column < COLUMNS) finish(ARGUMENTS, tile.group, row, column, sums);
+INLINE void finish_quad(PARAMETERS, const Tile *tile, uint quad, SUMS sums) {
+  const uint row = tile->row + quad / QUADS * ROW_STEP, column = tile->column + quad % QUADS * QUAD_STEP;
+  if (row < ROWS && column < COLUMNS) finish(ARGUMENTS, tile->group, row, column, sums);
 }
 
 #if SPLIT == 1
 #define FINISH_TILE(tile, sums) \
-  UNROLL for (uint quad = 0; quad < TILE; quad++) finish_quad(ARGUMENTS, tile, quad, sums[quad]);
+  UNROLL for (uint quad = 0; quad < TILE; quad++) finish_quad(ARGUMENTS, &tile, quad, sums[quad]);
 #else
 // Shares are added in a fixed order, so results repeat.
 #define FINISH_TILE(tile, sums)                                                               \
@@ -29,7 +29,7 @@ INLINE void finish_quad(PARAMETERS, Tile tile, uint quad, SUMS sums) {
     if (quad < TILE) {                                                                        \
       SUMS total = shares[quad][0][tile.slot];                                                \
       UNROLL for (uint share = 1; share < SPLIT; share++) total += shares[quad][share][tile.slot]; \
-      finish_quad(ARGUMENTS, tile, quad, total);                                              \
+      finish_quad(ARGUMENTS, &tile, quad, total);                                              \
     }                                                                                         \
   }
 #endif
