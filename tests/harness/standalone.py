@@ -112,7 +112,7 @@ def run_standalone(source, target, arrays, threads=1, at_end=True):
     image.add_numbers(pool)
     bounds = image.add_numbers(commands.bounds + image.add_numbers(commands.words))
     table = image.add_numbers(commands.table + np.array([bounds, 0]))
-    job = image.add_numbers([pool_address, image.add_numbers(bases), 0, table, 1])
+    job = image.add_numbers([pool_address, image.add_numbers(bases), 0, table, 1, 1 << 62, 0, 0, 0])
     (run_job,) = backend.library.images([dispatch.RunJob()]).values()
     write, protect, leave = numbers
     before = [(protect, guard, PAGE, 0) for guard in image.guards]
@@ -159,11 +159,13 @@ def _main(target):
             code.call_void(orders.cast(PTR)[0], *(words[word] for word in range(4)))
 
     system_calls(6)
-    with code.loop(0, orders[3]):
+    with code.forever() as leave_if:
+        leave_if(job[dispatch.Job.FIRST] >= orders[3])
+        job[dispatch.Job.TASK_COUNT] = job[dispatch.Job.FIRST] + 1
         with code.loop(0, orders[5], 16) as offset:
             scratch[offset] = code.constant(I8.vector(16), POISON)
         code.call_void(orders.cast(PTR)[1], job.address)
-        job[dispatch.Job.TASKS] += 16
+        job[dispatch.Job.FIRST] = job[dispatch.Job.NEXT]
     system_calls(8)
     machine = target.machine._replace(attributes=f'{target.machine.attributes} "stackrealign"')
     return link(compile_object([code], machine))

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import mmap
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,15 +12,19 @@ import numpy as np
 from armnnpy.backends.accelerated import KernelBackend, KernelWorkload
 from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadFactory
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
+from armnnpy.backends.cpu.codegen.control import Opcode
 from armnnpy.backends.cpu.memory import ALIGNMENT, address_of, allocate
 from armnnpy.backends.cpu.runtime.dispatch import Job
 from armnnpy.backends.cpu.runtime.program import Executable, Program
 from armnnpy.backends.cpu.runtime.threads import ThreadPool
+from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.errors import ExecutionError
 from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
+
+_FIRST, _NEXT = int(Job.FIRST), int(Job.NEXT)  # quicker to look up, which a short loop notices
 
 
 class ArenaHandle(TensorHandle):
@@ -96,7 +101,7 @@ class NativeCall:
     def __init__(
         self, factory: "CpuWorkloadFactory", layers: Sequence[LoweredLayer], table: Array, bases: Array
     ) -> None:
-        job = np.zeros(len(Job), np.int64)
+        self._job = job = np.zeros(len(Job), np.int64)
         job[[Job.POOL, Job.BASES, Job.BASES_PER_THREAD]] = factory.pool.address, address_of(bases), bases.shape[1]
         job[[Job.TASKS, Job.TASK_COUNT]] = address_of(table), len(table)
         self._kept = job, table, bases, factory.memory, factory.pool, factory.program, factory.context.state
@@ -119,11 +124,43 @@ class NativeCall:
         if self._checked:
             self._fault[0] = 0  # beforehand, since Ctrl-C may have ended the last run at any point
         self._run()
+        if self._checked:
+            self._check_indices()
+
+    def _check_indices(self) -> None:
         if self._checked and self._fault[0]:
             raise ExecutionError(
                 f"An index is out of range on CpuAcc, in the {' or the '.join(self._checked[:3])}"
                 f"{' or a later one' if len(self._checked) > 3 else ''}. Check the input values."
             )
+
+
+class LoopingCall(NativeCall):
+    """Runs rows with loops. The job pauses now and then, which lets Python handle Ctrl-C."""
+
+    def __init__(
+        self, factory: "CpuWorkloadFactory", layers: Sequence[LoweredLayer], table: Array, bases: Array, counts: Array
+    ) -> None:
+        """`counts` is how many rows each layer has."""
+        super().__init__(factory, layers, table, bases)
+        self._limits, self._layers, self._ends = factory.backend.options.limits, layers, counts.cumsum()
+        self._words, self._rows = self._job.data, len(table)
+        self._words[Job.MOST_ROUNDS] = int(min(self._limits.loop_rounds, sys.maxsize))
+
+    def quickest(self) -> Callable[[], object]:
+        return self.__call__
+
+    def __call__(self) -> None:
+        job = self._words
+        job[_FIRST] = 0
+        super().__call__()
+        while job[_NEXT] < self._rows:
+            if job[Job.OVERRAN]:
+                layer = self._layers[int(self._ends.searchsorted(job[_NEXT]))]
+                self._limits.check("loop_rounds", job[Job.MOST_ROUNDS] + 1, layer)
+            job[_FIRST] = job[_NEXT]
+            self._run()
+            self._check_indices()
 
 
 class ProgramFactory(WorkloadFactory):
@@ -163,7 +200,10 @@ class CpuWorkloadFactory(ProgramFactory):
             self.pool.start()
         if executable not in self._tables:
             self._tables[executable] = self._bases(executable)
-        return NativeCall(self, layers, executable.tasks_of(positions), self._tables[executable]).quickest()
+        table, bases = executable.tasks_of(positions), self._tables[executable]
+        if Opcode.NEXT_ROUND in table[:, 1]:
+            return LoopingCall(self, layers, table, bases, commands.task_counts[positions]).quickest()
+        return NativeCall(self, layers, table, bases).quickest()
 
     def _bases(self, executable: Executable) -> Array:
         """The table of base addresses, with a row for each thread."""
@@ -186,6 +226,6 @@ class CpuWorkloadFactory(ProgramFactory):
                 column.fill(address_of(self.context.state[owner.variable]))
             elif owner in self.direct:
                 self.direct[owner].attach(column)
-            else:
+            elif not isinstance(owner, Alias):
                 column.fill(arena + self.program.offsets[owner])
         return bases

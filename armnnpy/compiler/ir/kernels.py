@@ -48,6 +48,11 @@ class Kernel:
         own = [getattr(self, name) for name in self._view_fields() if name != "output"]
         return list(dict.fromkeys([*own, *views_in(self.expressions)]))
 
+    @property
+    def targets(self) -> list[View]:
+        """Every view that it writes."""
+        return [self.output]
+
     def with_views(self, change: Callable[[View], View]) -> Self:
         """The same kernel with each view, the output too, passed through `change`."""
         views: dict[str, Any] = {name: change(getattr(self, name)) for name in self._view_fields()}

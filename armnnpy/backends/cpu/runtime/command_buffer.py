@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import BASE_BITS, Address, Chunk, Routine, Scratch, Task
+from armnnpy.backends.cpu.codegen.calls import BASE_BITS, Address, Chunk, Routine, Scratch
+from armnnpy.backends.cpu.codegen.control import Instruction, Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.network import Tensor
@@ -14,7 +15,10 @@ from armnnpy.tensor import Array, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
 Owner: TypeAlias = Tensor | Array | bytes
-"""What a base points to: a tensor, a block of packed constants, or a routine's machine code."""
+"""What a base points to: a tensor, a block of packed constants, or a routine's machine code.
+
+The base of an `Alias` is set while the job runs.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +38,18 @@ class CommandBuffer:
         return [self.words, self.bounds, self.table, self.task_counts]
 
 
-def record(layers: Sequence[list[Task]], library: Library, scheduler: Scheduler) -> CommandBuffer:
+def record(layers: Sequence[list[Step]], library: Library, scheduler: Scheduler) -> CommandBuffer:
     """For each layer's tasks, which this scheduler planned."""
     encoder, threads = _Encoder(scheduler), scheduler.threads
     words: list[int] = []
     bounds: list[int] = []
     table: list[tuple[int, int]] = []
     for task in (task for own in layers for task in own):
+        if isinstance(task, Instruction):
+            table.append((8 * len(bounds), task.opcode))
+            bounds.append(8 * len(words))
+            words += encoder.arguments(task.arguments)
+            continue
         each = 0 if len(task) == 1 or threads == 1 else ceil_div(len(task), threads)
         table.append((8 * len(bounds), each))
         chunks = [*task, *[[]] * (each * threads - len(task))] if each else [[c for chunk in task for c in chunk]]
@@ -67,8 +76,11 @@ class _Encoder:
             if id(routine) not in self._routines:
                 self._routines[id(routine)] = self._base(routine)
             words += [self._routines[id(routine)], 2 + len(arguments)]
-            words += [self._pointer(each) if isinstance(each, Address) else each for each in arguments]
+            words += self.arguments(arguments)
         return words
+
+    def arguments(self, arguments: Sequence[Address | int]) -> list[int]:
+        return [self._pointer(each) if isinstance(each, Address) else each for each in arguments]
 
     def owners(self, library: Library) -> list[Owner]:
         owners: dict[object, Owner] = {key: key for key in self._bases if isinstance(key, Tensor)}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.runtime.instructions import Interpreter
 from armnnpy.compiler.llvm import BOOL, I64, PTR, Pointer, Value, Variable
 from armnnpy.tensor import Array
 
@@ -22,7 +23,9 @@ class Job(IntEnum):
     """The words of a job. A task is two words: the address of its chunks' bounds, and its chunks for each thread.
 
     That count is 0 for a task with a single chunk. A call is the base that is its routine, its size in words, and
-    its arguments.
+    its arguments. Where a negative `Opcode` stands for the count, the one chunk is that instruction's arguments.
+
+    A table with loops may pause: its caller copies NEXT to FIRST and calls again, until NEXT reaches TASK_COUNT.
     """
 
     POOL = 0
@@ -30,6 +33,11 @@ class Job(IntEnum):
     BASES_PER_THREAD = 2
     TASKS = 3
     TASK_COUNT = 4
+    MOST_ROUNDS = 5
+    FIRST = 6
+    NEXT = 7
+    OVERRAN = 8
+    """Whether it stopped because a WHILE loop wanted more than MOST_ROUNDS."""
 
 
 class _Pool(IntEnum):
@@ -75,10 +83,21 @@ class RunJob(Routine):
         leads = Variable(code.constant(BOOL, 0))
         with code.when(threads > 1):
             leads.set(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
-        with code.loop(0, job[Job.TASK_COUNT]) as task:
-            bounds, chunks = tasks[2 * task], tasks[2 * task + 1]
+
+        def set_base(number: Value, address: Value) -> None:
+            with code.loop(0, threads, never_empty=True) as thread:
+                bases[thread * job[Job.BASES_PER_THREAD] + number] = address
+
+        state = Interpreter(code, job[Job.FIRST], job[Job.MOST_ROUNDS], bases)
+        with code.forever() as leave_if:
+            row = state.row.get()
+            leave_if((row >= job[Job.TASK_COUNT]) | state.must_stop())
+            bounds, chunks = tasks[2 * row], tasks[2 * row + 1]
+            state.row.set(row + 1)
+            with code.when(chunks < 0):
+                state.carry_out(chunks, row, bounds.pointing_to(I64)[0].pointing_to(I64), set_base)
             shared = leads.get() & (chunks > 0)
-            with code.when(~shared):
+            with code.when(~shared & (chunks >= 0)):
                 _make_calls(code, bounds.pointing_to(I64), (chunks * threads).max(1), bases)
             with code.when(shared):
                 pool[_Pool.BOUNDS], pool[_Pool.CHUNKS] = bounds, chunks
@@ -86,6 +105,7 @@ class RunJob(Routine):
                 tickets = _issue(code, pool, chunks)
                 _claim_chunks(code, pool, code.as_index(0), tickets)
                 _await_lanes(code, pool, tickets)
+        job[Job.NEXT], job[Job.OVERRAN] = state.row.get(), state.overran.get()
         with code.when(leads.get()):
             _atomic_add(pool + _Pool.BUSY, code.as_index(-1))
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from armnnpy.backends.accelerated import buffer_blocks
 from armnnpy.backends.contract import Part
-from armnnpy.backends.cpu.codegen.calls import FAULT, Task
+from armnnpy.backends.cpu.codegen.calls import FAULT
+from armnnpy.backends.cpu.codegen.control import Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.memory import ALIGNMENT, address_of
 from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, record
@@ -56,7 +57,7 @@ class Program:
     def scheduler_for(self, layer: LoweredLayer) -> Scheduler:
         return self._segments[layer.guid].scheduler
 
-    def add(self, layer: LoweredLayer, tasks: list[Task]) -> None:
+    def add(self, layer: LoweredLayer, tasks: list[Step]) -> None:
         self._segments[layer.guid].tasks[layer.guid] = tasks
 
     def commands(self, layers: Sequence[LoweredLayer]) -> tuple[CommandBuffer, range]:
@@ -85,7 +86,7 @@ class _Segment:
 
     scheduler: Scheduler
     layers: list[int] = field(default_factory=list)
-    tasks: dict[int, list[Task]] = field(default_factory=dict)
+    tasks: dict[int, list[Step]] = field(default_factory=dict)
     commands: CommandBuffer | None = None
 
 
@@ -99,7 +100,7 @@ class Executable:
         self.entries = dict(zip(images, self._code.addresses))
         self._bounds = commands.bounds + address_of(commands.words)
         self.table = commands.table + np.array([address_of(self._bounds), 0])
-        self.is_parallel = bool(self.table[:, 1].any())
+        self.is_parallel = bool((self.table[:, 1] > 0).any())
 
     def tasks_of(self, layers: range) -> Array:
         """The rows of the table for the layers at these positions."""

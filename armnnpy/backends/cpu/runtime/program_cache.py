@@ -18,11 +18,12 @@ from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
 from armnnpy.backends.cpu.memory import ALIGNMENT, allocate
 from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, Owner
 from armnnpy.backends.cpu.runtime.fingerprint import Fingerprinter, UnknownValueError
+from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Shape, TensorInfo
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_BYTES = 32 << 20
 """Larger weights would crowd the cache, and reading them back is no quicker than packing them."""
 
@@ -110,6 +111,8 @@ def _encode(run: _Run, layers: Sequence[LoweredLayer], commands: CommandBuffer) 
     def described(owner: Owner) -> tuple[str, int | None]:
         if isinstance(owner, Scratch):
             return "scratch", owner.info.nbytes
+        if isinstance(owner, Alias):
+            return "alias", 0
         if isinstance(owner, Tensor):
             return "tensor", listed([owner])[0]
         return "code" if isinstance(owner, bytes) else "constants", len(owner)
@@ -149,6 +152,7 @@ def _decode(run: _Run, stored: bytes) -> list[CachedLayer]:
 
     readers: dict[str, Callable[[int], Owner]] = {
         "scratch": lambda size: Scratch(TensorInfo((size,), "uint8")),
+        "alias": lambda _: Alias(TensorInfo(())),
         "tensor": tensors.__getitem__,
         "code": file.read,
         "constants": lambda size: filled(allocate(size + ALIGNMENT)[:size]),

@@ -2,11 +2,11 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from armnnpy.backends.accelerated import KernelWorkload
-from armnnpy.backends.cpu.codegen.calls import Task
+from armnnpy.backends.cpu.codegen.control import Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.factory import ProgramFactory
 from armnnpy.compiler.ir.kernels import Kernel
@@ -41,7 +41,7 @@ class CpuKernelWorkload(CpuWorkload):
         super().__init__(layer, factory)
         if factory.program.has(layer):  # another stream has configured it
             return
-        scheduler, tasks = factory.program.scheduler_for(layer), list[Task]()
+        scheduler, tasks = factory.program.scheduler_for(layer), list[Step]()
         families = factory.backend.workloads.by_family
         for kernel in layer.kernels:
             owner: Any = self if isinstance(kernel, self.family) else families[type(kernel)]
@@ -50,5 +50,5 @@ class CpuKernelWorkload(CpuWorkload):
 
     @classmethod
     @abstractmethod
-    def schedule(cls, kernel: Any, scheduler: Scheduler) -> list[Task]:
+    def schedule(cls, kernel: Any, scheduler: Scheduler) -> Sequence[Step]:
         """The calls that compute the kernel."""
