@@ -76,7 +76,12 @@ def _kind_of(layer, backend):
     operation = operation_of(layer.descriptor)
     if backend != "CpuAcc":
         return operation
-    switches = [value for value in vars(layer.descriptor).values() if isinstance(value, bool | enum.Enum)]
+    switches = [value if isinstance(value, enum.Enum) else bool(value) for value in vars(layer.descriptor).values()]
     tensors = [*layer.inputs, *layer.outputs]
-    forms = [each and (each.dtype, each.is_constant, each.info.quantization is None) for each in tensors]
-    return operation, *switches, *forms
+    scalings = {tensor.info.quantization for tensor in tensors if tensor}
+    return operation, *switches, len(scalings) > 1, *(tensor and _form_of(tensor) for tensor in tensors)
+
+
+def _form_of(tensor):
+    quantization = tensor.info.quantization
+    return tensor.dtype, tensor.is_constant, quantization and quantization.axis is None

@@ -120,6 +120,14 @@ def test_comparisons(op, name, dtype):
         op(name, a, b, outputs=["bool"], scales=op.scales(dtype, dtype, "bool", ties=True))
 
 
+@pytest.mark.backend("CpuAcc")
+@pytest.mark.parametrize("name", COMPARISONS)
+def test_comparisons_round_unlike_scales_as_litert_does(op, name):
+    """Among all pairs, some differ by less than that rounding."""
+    steps = np.arange(-128, 128, dtype="int8")
+    op(name, steps[:, None], steps, outputs=["bool"], scales=[(0.0213, -7), (0.0371, 11), (0, 0)])
+
+
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool", "float16"])
 def test_select(op, dtype):
     a, b = op.array((3, 4, 3), dtype), op.array((3, 4, 3), dtype)
