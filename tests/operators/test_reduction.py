@@ -3,9 +3,11 @@ import pytest
 from harness import ModelWriter
 from harness.operators import NUMBERS, QUANTIZED, Fixed
 
+MAY_OVERFLOW = pytest.mark.fixed_seed("a large running product outgrows the 32 bits that LiteRT keeps")
 REDUCERS = [
     *[(name, dtype) for name in ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN") for dtype in NUMBERS],
-    *[("REDUCE_PROD", dtype) for dtype in ("float32", "int8", "int16", "int32", "int64")],
+    *[("REDUCE_PROD", dtype) for dtype in ("float32", "int32", "int64")],
+    *[pytest.param("REDUCE_PROD", dtype, marks=MAY_OVERFLOW) for dtype in ("int8", "int16")],
     *[(name, "bool") for name in ("REDUCE_ANY", "REDUCE_ALL", "SUM", "REDUCE_PROD")],
 ]
 
