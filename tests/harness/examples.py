@@ -4,17 +4,20 @@ import armnnpy as nn
 from armnnpy.layers.control import SetItemDescriptor
 from armnnpy.layers.conversion import DynamicQuantizationDescriptor
 from armnnpy.layers.gathering import EmbeddingLookupDescriptor
+from armnnpy.layers.narrow_formats import BlockQuantizationDescriptor, NarrowDescriptor
 from armnnpy.layers.rearranging import StridedCopyDescriptor
 
 IMAGE, CHANNELS = (2, 5, 3, 6), (6,)
 
 EXAMPLES = [
     (nn.BatchNormalizationDescriptor(5.0), [IMAGE, CHANNELS, CHANNELS, CHANNELS, CHANNELS]),
+    (BlockQuantizationDescriptor(6, 7.0), [IMAGE]),
     (nn.ChannelShuffleDescriptor(2), [IMAGE]),
     (DynamicQuantizationDescriptor(6), [IMAGE]),
     (EmbeddingLookupDescriptor(), [(5, 6), nn.TensorInfo((7,), "int32")]),
     (nn.InstanceNormalizationDescriptor(1.5, 0.25, 0.01), [IMAGE]),
     (nn.LayerNormalizationDescriptor(epsilon=0.01), [IMAGE, CHANNELS, CHANNELS]),
+    (NarrowDescriptor("int4"), [IMAGE]),
     (nn.PermuteDescriptor((0, 3, 1, 2)), [IMAGE]),
     (nn.Pooling3dDescriptor("max", 2), [(1, 3, 4, 3, 5)]),
     (SetItemDescriptor(), [(4, 6), nn.TensorInfo((), "int32"), (1, 6)]),
