@@ -116,14 +116,20 @@ def refuse(*_):
 
 
 def test_code_is_mapped_from_a_temporary_file_where_memory_files_are_refused(check, monkeypatch):
-    monkeypatch.setattr(os, "memfd_create", refuse)
+    monkeypatch.setattr(memory, "open_memory_file", refuse)
+    check.on("CpuAcc", MODEL)
+
+
+def test_code_needs_no_temporary_file_where_python_lacks_memfd_create(check, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    monkeypatch.setattr(memory, "_temporary_file", refuse)
     check.on("CpuAcc", MODEL)
 
 
 @pytest.mark.parametrize(
     ("broken", "message"),
     [
-        ([(os, "memfd_create"), (memory, "_temporary_file")], "may not map generated code.*TMPDIR"),
+        ([(memory, "open_memory_file"), (memory, "_temporary_file")], "may not map generated code.*TMPDIR"),
         ([(library, "compile_object")], "LLVM cannot be loaded.*pip install llvmlite"),
     ],
 )

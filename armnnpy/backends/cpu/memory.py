@@ -6,12 +6,12 @@ import functools
 import mmap
 import os
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from armnnpy.errors import BackendUnavailableError, ExecutionError
+from armnnpy.system.memory_files import open_memory_file
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
 
@@ -96,28 +96,23 @@ class MappedCode:
 
 def _map_executable(content: bytes) -> int:
     problem = ""
-    for backing in (_memory_file, _temporary_file):
+    for backing in (functools.partial(open_memory_file, "armnnpy"), _temporary_file):
         try:
             with backing() as file:
-                file.write(content)
-                file.flush()
+                written = 0
+                while written < len(content):
+                    written += os.write(file.fileno(), content[written:])
                 protection = mmap.PROT_READ | mmap.PROT_EXEC
                 address = libc().mmap(None, len(content), protection, mmap.MAP_PRIVATE, file.fileno(), 0)
                 if address != ctypes.c_void_p(-1).value:
                     return int(address)
                 problem = os.strerror(ctypes.get_errno())
-        except (OSError, AttributeError) as error:
+        except OSError as error:
             problem = str(error)
     raise BackendUnavailableError(
         f"This process may not map generated code ({problem})",
         "Allow memfd_create, or set TMPDIR to a folder that is not mounted noexec.",
     )
-
-
-@contextlib.contextmanager
-def _memory_file() -> Iterator[Any]:
-    with open(os.memfd_create("armnnpy"), "wb") as file:
-        yield file
 
 
 def _temporary_file() -> Any:
