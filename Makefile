@@ -15,7 +15,7 @@ test: system-packages $(VENV)/.installed-dev
 # The tests again, in an environment of their own with the lowest versions that pyproject.toml allows.
 test-lowest:
 	mkdir -p $(VENV)
-	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > $(VENV)/lowest.txt
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > $(VENV)/lowest.txt
 	PIP_CONSTRAINT=$(abspath $(VENV))/lowest.txt $(MAKE) VENV=$(VENV)/lowest $(VENV)/lowest/.installed-dev
 	$(MAKE) VENV=$(VENV)/lowest test
 
