@@ -1,6 +1,8 @@
 """No Arm board times the AArch64 code, so its convolutions are judged by their assembly."""
 
+import itertools
 import re
+import struct
 from unittest import mock
 
 import numpy as np
@@ -11,7 +13,9 @@ from harness.standalone import compiled
 from armnnpy.backends.cpu.codegen.gemm import GemmRoutine
 from armnnpy.backends.cpu.runtime.library import Library, generate
 from armnnpy.backends.cpu.targets import TARGETS
-from armnnpy.compiler.llvm.compiler import compile_assembly
+from armnnpy.compiler.llvm import F32, I32, PTR, Function
+from armnnpy.compiler.llvm.compiler import compile_assembly, compile_object
+from armnnpy.compiler.llvm.linker import link
 
 # The input's side and channels, the output's channels, the window's side, and the stride.
 LAYERS = [
@@ -81,3 +85,37 @@ def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
             assert not any(STACK.search(line) for line in loop), listing
             # With only one vector of channels, each load of a pixel can feed no more than four products.
             assert share(loop) >= (0.7 if routine.tile.vectors > 1 else 0.6), listing
+
+
+def erratum_835769_pairs(routines, machine):
+    """Each load, store or prefetch that comes just before a 64-bit multiply-accumulate."""
+    for routine in routines:
+        assembly = compile_assembly([generate(routine, TARGETS["neon"])], machine)
+        lines = [line.strip() for line in assembly.splitlines() if re.match(r"\s+[a-z]", line)]
+        for first, second in itertools.pairwise(lines):
+            if re.match("ld|st|prfm", first) and re.match(r"[su]?m(add|sub)l?\s+x", second):
+                yield first, second
+
+
+def test_neon_code_avoids_cortex_a53_erratum_835769():
+    machine = TARGETS["neon"].machine
+    routines = [routine for layer in LAYERS[:6] for routine in routines_of(TARGETS["neon"], "float32", layer)]
+    assert any(erratum_835769_pairs(routines, machine._replace(features="+neon")))
+    assert list(erratum_835769_pairs(routines, machine)) == []
+
+
+@pytest.mark.parametrize("place", [0xFF4, 0xFF8, 0xFFC, 0x1000, 0x1FFC])
+def test_linked_code_avoids_cortex_a53_erratum_843419(place):
+    """No ADRP may lie in the last two words of a page. What replaces it must still find the constant."""
+    code, values = Function("fill", [PTR]), [1.1, 2.2, 3.3, 4.4]
+    for _ in range(place // 4):
+        code.call_void("llvm.aarch64.isb", code.constant(I32, 15))
+    code.parameters[0].pointing_to(F32).store(code.constant(F32.vector(4), values))
+    image = link(compile_object([code], TARGETS["neon"].machine))
+    address, load = struct.unpack_from("<II", image, place)
+    assert address & 0x1F00_0000 == 0x1000_0000, "neither ADR nor ADRP"
+    is_adrp, distance = address >> 31, (address >> 5 & 0x7FFFF) << 2 | address >> 29 & 3
+    distance -= distance >> 20 << 21
+    assert is_adrp == (place % 4096 < 0xFF8)
+    page = (place & ~0xFFF) + (distance << 12) if is_adrp else place + distance
+    assert struct.unpack_from("<4f", image, page + 16 * (load >> 10 & 0xFFF)) == pytest.approx(values)

@@ -12,6 +12,8 @@ _X86_64, _HEXAGON, _AARCH64 = 62, 164, 183
 _X86_RELATIVE = (2, 4)
 _ARM_PAGE, _ARM_BRANCHES = 275, (282, 283)
 _ARM_LOW_BITS_SCALE = {277: 0, 278: 0, 284: 1, 285: 2, 286: 3, 299: 4}
+_ARM_ERRATUM_OFFSET = 0xFF8
+"""Cortex-A53 erratum 843419: after an ADRP in a page's last two words, a load or store may use a wrong address."""
 _HEXAGON_HIGH_BITS, _HEXAGON_LOW_BITS, _HEXAGON_ADD_TO_PC = 16, 65, 0x6A49
 
 
@@ -96,8 +98,13 @@ def _patch_x86(image: bytearray, kind: int, place: int, target: int) -> None:
 
 def _patch_aarch64(image: bytearray, kind: int, place: int, target: int) -> None:
     if kind == _ARM_PAGE:
-        pages = (target >> 12) - (place >> 12)
-        bits = (pages & 3) << 29 | (pages >> 2 & 0x7FFFF) << 5
+        distance = (target >> 12) - (place >> 12)
+        if place & 0xFFF >= _ARM_ERRATUM_OFFSET:
+            image[place + 3] &= 0x7F  # ADRP becomes ADR, which reaches the same page by a count of bytes
+            distance = (target & ~0xFFF) - place
+        if abs(distance) >= 1 << 20:
+            raise NotImplementedError("an AArch64 constant is too far from its code")
+        bits = (distance & 3) << 29 | (distance >> 2 & 0x7FFFF) << 5
     elif kind in _ARM_LOW_BITS_SCALE:
         bits = (target & 0xFFF) >> _ARM_LOW_BITS_SCALE[kind] << 10
     elif kind in _ARM_BRANCHES:
