@@ -13,7 +13,7 @@ from armnnpy.compiler.ir.view import View
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
-EDGES = [0, 1e-45, 1e-39, 1e-20, 0.5, 1, 1.5, 2, 2.5, 3, 88.7, 88.8, 2**23 - 0.5, 2**24, 3e38, np.inf, np.nan]
+EDGES = [0, 1.2e-38, 1e-20, 0.5, 1, 1.5, 2, 2.5, 3, 88.7, 88.8, 2**23 - 0.5, 2**24, 3e38, np.inf, np.nan]
 EXACT = {Op.FLOOR: np.floor, Op.CEIL: np.ceil, Op.TRUNC: np.trunc, Op.ROUND_EVEN: np.rint, Op.SQRT: np.sqrt}
 CLOSE = {
     Op.EXP: np.exp,

@@ -73,6 +73,19 @@ def test_workers_sleep_when_idle_and_end_with_the_model():
     eventually(lambda: not tasks() & workers)
 
 
+def test_workers_hardly_spin_after_requests_that_come_far_apart():
+    """It counts a worker's own processor time, which a busy machine does not add to. A full spin takes 1 ms."""
+    x, before = np.ones((16, 4096), "float32"), tasks()
+    model = load(SoftmaxDescriptor(), x.shape, 6)
+    eventually(lambda: len(tasks() - before) == 5)
+    worker, spent = min(tasks() - before), []
+    for _ in range(20):
+        model.run(x)
+        time.sleep(0.01)
+        spent.append(time.clock_gettime(~int(worker) << 3 | 6))  # Linux's clock for one thread
+    assert 0 < np.median(np.diff(spent)) < 400e-6
+
+
 def test_a_run_releases_the_gil():
     """With switching put off, the other thread can get its turn only during a call that lets go of the GIL."""
     x, asked, answered = np.ones(16, "float32"), threading.Event(), []

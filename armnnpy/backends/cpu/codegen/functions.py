@@ -64,10 +64,9 @@ def exp(x: Value) -> Value:
 
 
 def log(x: Value) -> Value:
-    subnormal = x < 2.0**-126
-    exponent, logarithm = _split_logarithm(subnormal.select(x * 2.0**24, x), 5)
-    result = (exponent - subnormal.select(x.like(24), 0)).multiply_add(_LN2, logarithm)
-    return _logarithm_edges(x, result)
+    """A denormal compares equal to zero during a run, and so gives -inf."""
+    exponent, logarithm = _split_logarithm(x, 5)
+    return _logarithm_edges(x, exponent.multiply_add(_LN2, logarithm))
 
 
 def tanh(x: Value) -> Value:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
-from armnnpy.compiler.llvm import I32, Function, Pointer, Value, concatenate
+from armnnpy.compiler.llvm import I32, I64, Function, Pointer, Value, concatenate
 
 
 def _smlal(sums: Value, sources: Value, weights: Value) -> Value:
@@ -38,9 +38,16 @@ class AArch64(Architecture):
     multiplies_by_lane = True
     most_row_pointers = 16
     has_high_product = True
+    flush_bits = 1 << 24  # FPCR's FZ. Float16 has a bit of its own, which stays clear.
 
     def pause(self, code: Function) -> None:
         code.call_void("llvm.aarch64.isb", code.constant(I32, 15))
+
+    def float_mode(self, code: Function) -> Value:
+        return code.call("llvm.aarch64.get.fpcr", I64)
+
+    def set_float_mode(self, mode: Value) -> None:
+        mode.function.call_void("llvm.aarch64.set.fpcr", mode)
 
     def broadcast_words(
         self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool

@@ -78,6 +78,8 @@ class Architecture(ABC):
     """How many rows of a tile can each keep a pointer in a general register."""
     has_high_product: ClassVar[bool]
     """Whether `Op.HIGH_PRODUCT` is one instruction. Without one, `high_word` is the cheaper way to rescale."""
+    flush_bits: ClassVar[int]
+    """The bits of the floating-point control register that make denormal operands and results zero."""
     packs_bytes: ClassVar[bool] = False
     """Whether it has `saturate_to_bytes`."""
 
@@ -87,6 +89,19 @@ class Architecture(ABC):
     @abstractmethod
     def pause(self, code: Function) -> None:
         """One short wait of a spinning thread."""
+
+    @abstractmethod
+    def float_mode(self, code: Function) -> Value:
+        """The thread's floating-point control register."""
+
+    @abstractmethod
+    def set_float_mode(self, mode: Value) -> None: ...
+
+    def flush_denormals(self, code: Function) -> Value:
+        """Makes this thread take float32 denormals as zero, and returns the mode that it had."""
+        mode = self.float_mode(code)
+        self.set_float_mode(mode | self.flush_bits)
+        return mode
 
     @abstractmethod
     def broadcast_words(

@@ -67,10 +67,21 @@ class X86(Architecture):
     multiplies_by_lane = False
     most_row_pointers = 8
     has_high_product = False
+    flush_bits = 1 << 15 | 1 << 6  # MXCSR's FTZ and DAZ
     packs_bytes = True
 
     def pause(self, code: Function) -> None:
         code.call_void("llvm.x86.sse2.pause")
+
+    def float_mode(self, code: Function) -> Value:
+        slot = code.stack(I32)
+        code.call_void("llvm.x86.sse.stmxcsr", slot.address)
+        return slot.load()
+
+    def set_float_mode(self, mode: Value) -> None:
+        slot = mode.function.stack(I32)
+        slot.store(mode)
+        mode.function.call_void("llvm.x86.sse.ldmxcsr", slot.address)
 
     def broadcast_words(
         self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool

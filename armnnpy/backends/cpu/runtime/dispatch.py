@@ -14,9 +14,11 @@ from armnnpy.compiler.llvm import BOOL, I64, PTR, Pointer, Value, Variable
 from armnnpy.tensor import Array
 
 _LINE = 16  # words: two cache lines, since processors fetch them in pairs
-_SPINS_BEFORE_SLEEP = 1 << 15
+_SHORTEST_SPIN_NS, _LONGEST_SPIN_NS = 20_000, 1_000_000
+_SPINS_BETWEEN_CLOCKS = 1 << 6
 _SPINS_BETWEEN_YIELDS = 1 << 9
 _FUTEX_WAIT, _FUTEX_WAKE = 128, 129
+_CLOCK_MONOTONIC = 1
 
 
 class Job(IntEnum):
@@ -51,6 +53,7 @@ class _Pool(IntEnum):
     SYSCALL = _LINE + 1
     YIELD = _LINE + 2
     SLEEPERS = _LINE + 3
+    CLOCK = _LINE + 4
     BUSY = 2 * _LINE
 
 
@@ -68,8 +71,9 @@ def lane_offset(thread: int) -> int:
 pool_words = lane_offset
 
 
-def initialize_pool(words: Array, address: int, threads: int, syscall: int, yield_call: int) -> None:
-    words[[_Pool.THREADS, _Pool.SYSCALL, _Pool.YIELD]] = threads, syscall, yield_call
+def initialize_pool(words: Array, address: int, threads: int, syscall: int, yield_call: int, clock: int = 0) -> None:
+    """The last three are the addresses of syscall, sched_yield and clock_gettime. Only workers read the clock."""
+    words[[_Pool.THREADS, _Pool.SYSCALL, _Pool.YIELD, _Pool.CLOCK]] = threads, syscall, yield_call, clock
     for thread in range(threads):
         words[[lane_offset(thread) + _Lane.POOL, lane_offset(thread) + _Lane.THREAD]] = address, thread
 
@@ -80,6 +84,7 @@ class RunJob(Routine):
         job = code.parameters[0].pointing_to(I64)
         pool, bases, tasks = (job[word].pointing_to(I64) for word in (Job.POOL, Job.BASES, Job.TASKS))
         threads = pool[_Pool.THREADS]
+        callers_mode = code.target.architecture.flush_denormals(code)
         leads = Variable(code.constant(BOOL, 0))
         with code.when(threads > 1):
             leads.set(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
@@ -108,16 +113,23 @@ class RunJob(Routine):
         job[Job.NEXT], job[Job.OVERRAN] = state.row.get(), state.overran.get()
         with code.when(leads.get()):
             _atomic_add(pool + _Pool.BUSY, code.as_index(-1))
+        code.target.architecture.set_float_mode(callers_mode)
 
 
 @dataclass(frozen=True)
 class Work(Routine):
-    """A worker thread's whole life. It takes the address of its lane."""
+    """A worker thread's whole life. It takes the address of its lane.
+
+    Between jobs it spins only as long as its last sleep suggests is worth while: for twice a short one, and hardly
+    at all after a long one.
+    """
 
     def emit(self, code: RoutineBuilder) -> None:
         lane = code.parameters[0].pointing_to(I64)
         pool, thread = lane[_Lane.POOL].pointing_to(I64), lane[_Lane.THREAD]
+        code.target.architecture.flush_denormals(code)
         seen, spins = Variable(code.as_index(0)), Variable(code.as_index(0))
+        idle_since, timeout = Variable(_nanoseconds(code, pool)), Variable(code.as_index(_SHORTEST_SPIN_NS))
         with code.forever() as leave_if:
             tickets = _atomic_load(pool + _Pool.TICKETS)
             leave_if(_atomic_load(pool + _Pool.STOPPING) > 0)
@@ -125,12 +137,10 @@ class Work(Routine):
                 _claim_chunks(code, pool, thread, tickets)
                 seen.set(tickets)
                 spins.set(code.as_index(0))
+                idle_since.set(_nanoseconds(code, pool))
             _spin(code, pool, spins)
-            with code.when(spins.get() > _SPINS_BEFORE_SLEEP):
-                _atomic_add(pool + _Pool.SLEEPERS, code.as_index(1))
-                _futex(code, pool, _FUTEX_WAIT, tickets & 0xFFFFFFFF)
-                _atomic_add(pool + _Pool.SLEEPERS, code.as_index(-1))
-                spins.set(code.as_index(0))
+            with code.when((spins.get() % _SPINS_BETWEEN_CLOCKS).equals(0)):
+                _sleep_when_due(code, pool, tickets, idle_since.get(), timeout)
 
 
 @dataclass(frozen=True)
@@ -191,6 +201,25 @@ def _spin(code: RoutineBuilder, pool: Pointer, spins: Variable) -> None:
     spins.set(spins.get() + 1)
     with code.when((spins.get() & (_SPINS_BETWEEN_YIELDS - 1)).equals(0)):
         code.call_void(pool.cast(PTR)[_Pool.YIELD])
+
+
+def _sleep_when_due(code: RoutineBuilder, pool: Pointer, tickets: Value, idle_since: Value, timeout: Variable) -> None:
+    """Sleeps until more tickets are issued, if the worker has spun for long enough, and then adapts its timeout."""
+    idle = _nanoseconds(code, pool) - idle_since
+    with code.when(idle > timeout.get()):
+        is_between_jobs = _atomic_load(pool + _Pool.BUSY).equals(0)
+        with code.when(is_between_jobs | (idle > _LONGEST_SPIN_NS)):
+            _atomic_add(pool + _Pool.SLEEPERS, code.as_index(1))
+            _futex(code, pool, _FUTEX_WAIT, tickets & 0xFFFFFFFF)
+            _atomic_add(pool + _Pool.SLEEPERS, code.as_index(-1))
+            gap = _nanoseconds(code, pool) - idle_since
+            timeout.set((gap < _LONGEST_SPIN_NS).select((2 * gap).min(_LONGEST_SPIN_NS), _SHORTEST_SPIN_NS))
+
+
+def _nanoseconds(code: RoutineBuilder, pool: Pointer) -> Value:
+    time = code.stack(I64, 2)
+    code.call_void(pool.cast(PTR)[_Pool.CLOCK], code.as_index(_CLOCK_MONOTONIC), time.address)
+    return time[0] * 1_000_000_000 + time[1]
 
 
 def _futex(code: RoutineBuilder, pool: Pointer, operation: int, value: Value) -> None:

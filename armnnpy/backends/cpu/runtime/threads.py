@@ -36,8 +36,9 @@ class ThreadPool:
         self._memory = allocate(8 * dispatch.pool_words(threads)).view(np.int64)
         self.address = address_of(self._memory)
         self._workers: list[ctypes.c_ulong] | None = None
-        functions = [ctypes.cast(f, ctypes.c_void_p).value or 0 for f in (libc().syscall, libc().sched_yield)]
-        dispatch.initialize_pool(self._memory, self.address, threads, *functions)
+        functions = libc().syscall, libc().sched_yield, libc().clock_gettime
+        addresses = [ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions]
+        dispatch.initialize_pool(self._memory, self.address, threads, *addresses)
 
     def start(self) -> None:
         """Starts the workers when a model first has work for them. The caller does the share of any that fail."""
