@@ -149,6 +149,10 @@ class WorkloadFactory(ABC):
 
         return execute
 
+    def release_calls(self) -> Sequence[Callable[[], object]]:
+        """What to call after each run, however it ended, to let go of the arrays that handles took or gave."""
+        return ()
+
     def close(self) -> None:  # noqa: B027
         """Frees what dropping the factory would not free at once."""
 

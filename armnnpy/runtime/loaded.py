@@ -39,6 +39,9 @@ class _HostHandle(TensorHandle):
         assert self._array is not None
         return self._array.copy()
 
+    def release(self) -> None:
+        self._array = None
+
 
 class LoadedPlan:
     """A plan with its memory and workloads. One thread at a time may run it."""
@@ -57,11 +60,15 @@ class LoadedPlan:
         self._release_weights()
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        for position, write in self._writes:
-            write(arrays[position])
-        for call in self._calls:
-            call()
-        return list(map(operator.call, self._reads))
+        try:
+            for position, write in self._writes:
+                write(arrays[position])
+            for call in self._calls:
+                call()
+            return list(map(operator.call, self._reads))
+        finally:
+            for release in self._releases:
+                release()
 
     def run_into(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
         """Runs into contiguous, aligned arrays that overlap neither each other nor the inputs."""
@@ -77,10 +84,14 @@ class LoadedPlan:
         finally:
             for handle in self._outputs:
                 handle.import_output(None)
+            for release in self._releases:
+                release()
 
     def run_profiled(self, arrays: Sequence[Array]) -> list[Array]:
         event = self._profiler.event
-        with event(INFERENCE):
+        with event(INFERENCE), contextlib.ExitStack() as afterwards:
+            for release in self._releases:
+                afterwards.callback(release)
             for stage in (PREPARE_INPUTS, PREPARE_OUTPUTS):
                 self._profiler.mark(stage)
             with event("Execute"):
@@ -114,10 +125,16 @@ class LoadedPlan:
         with self._profiler.event("LoadNetwork_AllocateBuffers"):
             for backend, part in parts.items():
                 self._factories[backend] = backend.create_factory(part, context)
+        self._releases = [release for factory in self._factories.values() for release in factory.release_calls()]
 
         @functools.cache
         def handle(backend: Backend | None, tensor: Tensor) -> TensorHandle:
-            return _HostHandle(tensor.data) if backend is None else self._factories[backend].handle(tensor)
+            if backend is not None:
+                return self._factories[backend].handle(tensor)
+            host = _HostHandle(tensor.data)
+            if not tensor.is_constant:
+                self._releases.append(host.release)
+            return host
 
         copies: dict[int, list[Callable[[], None]]] = {}
         for tensor, source, target, step in transfers:

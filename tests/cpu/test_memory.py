@@ -1,5 +1,9 @@
 """How much memory CpuAcc takes, and what it holds on to."""
 
+import contextlib
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from harness import ModelWriter
@@ -28,3 +32,20 @@ def test_scratch_is_bounded_where_no_band_fits_the_cache_and_counts_towards_the_
     load_within(source, 3 * image + (32 << 20))
     with pytest.raises(armnnpy.LimitError, match="total_bytes"):
         load_within(convolutions(rng, shape, 1), 2 * image + (256 << 10))
+
+
+@pytest.mark.parametrize("way", ["plain", "out", "profiled", "failing"])
+@pytest.mark.parametrize("backend", ["CpuAcc", "CpuRef"])
+def test_a_model_holds_none_of_the_callers_arrays_after_a_run(rng, backend, way):
+    w, size = ModelWriter(rng), 1 << 14
+    values, indices = w.input((size,)), w.input((size,), "int32")
+    source = w.finish(w.op("GATHER", [values, indices], w.like(values), "GatherOptions"), values)
+    model = armnnpy.load(source, backend, profile=way == "profiled")
+    arrays = [np.ones(size, "float32"), np.full(size, size if way == "failing" else 0, "int32")]
+    out = [np.empty(size, "float32") for _ in range(2)] if way == "out" else None
+    with pytest.raises(armnnpy.ExecutionError) if way == "failing" else contextlib.nullcontext():
+        arrays += model.run(*arrays, out=out)
+    references = list(map(weakref.ref, arrays))
+    del arrays, out
+    gc.collect()
+    assert all(reference() is None for reference in references)

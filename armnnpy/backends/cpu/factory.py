@@ -81,6 +81,9 @@ class DirectHandle(TensorHandle):
         self._array = np.ndarray(self._shape, self._dtype, memory, skip)
         self._point_at(start + skip)
 
+    def release(self) -> None:
+        self._array = None
+
     def _point_at(self, address: int) -> None:
         for column in self._columns:
             column.fill(address)
@@ -187,6 +190,9 @@ class CpuWorkloadFactory(ProgramFactory):
 
     def handle(self, tensor: Tensor) -> TensorHandle:
         return self.direct[tensor] if tensor in self.direct else ArenaHandle(self.place(tensor))
+
+    def release_calls(self) -> Sequence[Callable[[], object]]:
+        return [handle.release for handle in self.direct.values()]
 
     def place(self, tensor: Tensor) -> Array:
         start = self.program.offsets[tensor]

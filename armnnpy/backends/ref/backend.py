@@ -44,7 +44,8 @@ class RefDynamicWorkload(RefWorkload[Any]):
         for index, (tensor, array) in enumerate(zip(inputs, arrays)):
             if tensor is not None and array is not None and not tensor.is_constant:
                 info = TensorInfo(array.shape, array.dtype, tensor.info.quantization)
-                inputs[index] = dataclasses.replace(tensor, info=info, data=array if index >= first_field else None)
+                data = array.copy() if index >= first_field else None  # the workload outlasts this run
+                inputs[index] = dataclasses.replace(tensor, info=info, data=data)
         layer = resolve(self.layer, inputs)
         check_sizes(layer, self._backend.options.limits)
         if not (support := self._backend.is_layer_supported(layer)):

@@ -1,5 +1,7 @@
 """CpuRef's memory: a numpy array for each live tensor."""
 
+from collections.abc import Callable, Sequence
+
 from armnnpy.backends.contract import Backend, LoadContext, Part, TensorHandle, WorkloadFactory
 from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Array
@@ -33,3 +35,6 @@ class RefWorkloadFactory(WorkloadFactory):
 
     def handle(self, tensor: Tensor) -> TensorHandle:
         return RefTensorHandle(self.values, tensor)
+
+    def release_calls(self) -> Sequence[Callable[[], object]]:
+        return [self.values.clear]
