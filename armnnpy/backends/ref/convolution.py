@@ -10,7 +10,14 @@ import numpy as np
 
 from armnnpy.backends.ref.hybrid import quantize_by_range
 from armnnpy.backends.ref.numerics import clamp, store, widen
-from armnnpy.backends.ref.windows import from_channels_last, spread, taps, to_channels_last
+from armnnpy.backends.ref.windows import (
+    from_channels_last,
+    has_more_taps_than_outputs,
+    spread,
+    taps,
+    to_channels_last,
+    windows,
+)
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
 from armnnpy.descriptor import Descriptor
 from armnnpy.layers import (
@@ -129,10 +136,10 @@ class RefConvolution2dWorkload(RefWeightedWorkload[Convolution2dDescriptor]):
         weights = to_channels_last(weights, self.descriptor.layout)
         count, depth = weights.shape[0], weights.shape[3]
         groups, pixels = x.shape[3] // depth, len(x) * window.output[0] * window.output[1]
-        patches = np.stack([tap.reshape(*tap.shape[:3], groups, depth) for tap in taps(x, window)], axis=4)
-        size = patches.shape[4] * depth
+        patches = np.moveaxis(windows(x, window).reshape(len(x), *window.output, *window.size, groups, depth), -2, 0)
+        size = math.prod(window.size) * depth
         filters = weights.reshape(groups, count // groups, size).transpose(0, 2, 1)
-        sums = patches.reshape(pixels, groups, size).transpose(1, 0, 2) @ filters
+        sums = np.ascontiguousarray(patches).reshape(groups, pixels, size) @ filters
         return sums.transpose(1, 0, 2).reshape(len(x), *window.output, count)
 
 
@@ -142,6 +149,8 @@ class RefDepthwiseConvolution2dWorkload(RefWeightedWorkload[DepthwiseConvolution
     def multiply(self, x: Array, weights: Array) -> Array:
         window, count = self.descriptor.window(self.input, self.inputs[1]), weights.shape[3]
         x = x if count == x.shape[3] else np.repeat(x, count // x.shape[3], axis=3)
+        if has_more_taps_than_outputs(window):
+            return np.einsum("nhwijc,ijc->nhwc", windows(x, window), weights[0], dtype=np.float64).astype(x.dtype)
         sums = np.zeros((len(x), *window.output, count), x.dtype)
         for tap, factors in zip(taps(x, window), weights.reshape(window.size[0] * window.size[1], count)):
             sums += tap * factors
@@ -158,6 +167,8 @@ class RefTransposeConvolution2dWorkload(RefWeightedWorkload[TransposeConvolution
 class RefConvolution3dWorkload(RefWeightedWorkload[Convolution3dDescriptor]):
     def multiply(self, x: Array, weights: Array) -> Array:
         window = self.descriptor.window(self.input, self.inputs[1])
+        if has_more_taps_than_outputs(window):
+            return np.tensordot(windows(x, window), weights, 4)
         matrices = weights.reshape(math.prod(window.size), *weights.shape[3:])
         return functools.reduce(np.add, map(np.matmul, taps(x, window), matrices))
 

@@ -1,12 +1,11 @@
 """Pooling."""
 
-import functools
 from typing import TypeVar
 
 import numpy as np
 
 from armnnpy.backends.ref.numerics import clamp, widen
-from armnnpy.backends.ref.windows import from_channels_last, taps, to_channels_last
+from armnnpy.backends.ref.windows import fold_windows, from_channels_last, to_channels_last
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
 from armnnpy.layers import Pooling2dDescriptor, Pooling3dDescriptor, PoolingAlgorithm
 from armnnpy.network import Layer
@@ -35,12 +34,12 @@ class RefPoolingWorkload(RefWorkload[D]):
         window, algorithm = self.descriptor.window(self.input), self.descriptor.algorithm
         if algorithm is PoolingAlgorithm.MAX:
             lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-            return functools.reduce(np.maximum, taps(x, window, lowest))
+            return fold_windows(np.maximum, x, window, lowest)
         x = x.astype(np.float64 if x.dtype.kind == "f" else np.int64)
-        counts = functools.reduce(np.add, taps(np.ones((1, *x.shape[1:-1], 1), x.dtype), window))
+        counts = fold_windows(np.add, np.ones((1, *x.shape[1:-1], 1), x.dtype), window)
         if algorithm is PoolingAlgorithm.L2:
-            return np.sqrt(functools.reduce(np.add, taps(x * x, window)) / counts)
-        sums = functools.reduce(np.add, taps(x, window))
+            return np.sqrt(fold_windows(np.add, x * x, window) / counts)
+        sums = fold_windows(np.add, x, window)
         return sums / counts if x.dtype.kind == "f" else np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
 
 
