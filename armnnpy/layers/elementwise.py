@@ -23,6 +23,7 @@ class ActivationFunction(StrEnum):
     HARD_SWISH = auto()
     GELU = auto()
     GELU_TANH = auto()
+    LOG_SIGMOID = auto()
 
 
 class UnaryOperation(StrEnum):
@@ -60,6 +61,7 @@ class BinaryOperation(StrEnum):
     BITWISE_XOR = auto()
     LEFT_SHIFT = auto()
     RIGHT_SHIFT = auto()
+    LOG_ADD_EXP = auto()
 
     @property
     def rescales(self) -> bool:

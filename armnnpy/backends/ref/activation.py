@@ -48,6 +48,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] =
     ActivationFunction.RELU: lambda x, a, b: np.maximum(x, 0),
     ActivationFunction.BOUNDED_RELU: lambda x, a, b: np.clip(x, b, a),
     ActivationFunction.SOFT_RELU: lambda x, a, b: np.logaddexp(x, 0),
+    ActivationFunction.LOG_SIGMOID: lambda x, a, b: -np.logaddexp(-x, 0),
     ActivationFunction.LEAKY_RELU: lambda x, a, b: np.where(x > 0, x, a * x),
     ActivationFunction.ELU: lambda x, a, b: np.where(x < 0, a * in_float64(np.expm1)(x), x),
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * np.clip(x + 3, 0, 6) / 6,

@@ -59,6 +59,7 @@ _BINARY: dict[BinaryOperation, tuple[Binary, str]] = {
     BinaryOperation.FLOOR_DIV: (_floor_divide, "fiu"),
     BinaryOperation.FLOOR_MOD: (lambda a, b: np.mod(a, _divisor(b)), "fiu"),
     BinaryOperation.ATAN2: (np.arctan2, "f"),
+    BinaryOperation.LOG_ADD_EXP: (np.logaddexp, "f"),
     BinaryOperation.BITWISE_AND: (np.bitwise_and, "iub"),
     BinaryOperation.BITWISE_XOR: (np.bitwise_xor, "iub"),
     BinaryOperation.LEFT_SHIFT: (np.left_shift, "iu"),

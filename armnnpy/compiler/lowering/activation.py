@@ -22,7 +22,8 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Expr, float, float], Expr]] = {
     ActivationFunction.SIGMOID: lambda x, a, b: 1 / ((-x).apply(Op.EXP) + 1),
     ActivationFunction.TANH: lambda x, a, b: (x * b).apply(Op.TANH) * a,
     ActivationFunction.LINEAR: lambda x, a, b: x * a + b,
-    ActivationFunction.SOFT_RELU: lambda x, a, b: x.apply(Op.MAX, 0) + ((-abs(x)).apply(Op.EXP) + 1).apply(Op.LOG),
+    ActivationFunction.SOFT_RELU: lambda x, a, b: softplus(x),
+    ActivationFunction.LOG_SIGMOID: lambda x, a, b: -softplus(-x),
     ActivationFunction.LEAKY_RELU: lambda x, a, b: select(x > 0, x, x * a),
     ActivationFunction.ELU: lambda x, a, b: select(x < 0, _expm1(x) * a, x),
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * (x + 3).clamp(0, 6) * (1 / 6),
@@ -86,6 +87,13 @@ def prelu(descriptor: PreluDescriptor, output: Tensor, x: Tensor, alpha: Tensor)
     below = rescale_by(value * slope, x.info.scale * alpha.info.scale / output.info.scale)
     above = rescale_by(value, x.info.scale / output.info.scale)
     yield Map(View.of(output), stored(select(value < 0, below, above), output.info))
+
+
+def softplus(x: Expr) -> Expr:
+    """`log(exp(x) + 1)`, in a form that neither overflows nor loses a tiny result in the sum with 1."""
+    small = (-abs(x)).apply(Op.EXP)
+    series = small * (small * (small * (small * -0.25 + 1 / 3) - 0.5) + 1)
+    return x.apply(Op.MAX, 0) + select(small < 0.04, series, (small + 1).apply(Op.LOG))
 
 
 def _expm1(x: Expr) -> Expr:

@@ -8,6 +8,7 @@ from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, rescale_by,
 from armnnpy.compiler.ir.expr import Const, Expr, Op, Type, const, load, select
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.lowering.activation import softplus
 from armnnpy.compiler.lowering.common import checked, reference_table, spread, tabulated
 from armnnpy.compiler.lowering.lower import Reference, lowers, need
 from armnnpy.compiler.lowering.quantized_add import Plane, fit_plane
@@ -61,6 +62,11 @@ def _power(a: Expr, b: Expr) -> Expr:
     return a.apply(Op.POW, b)
 
 
+def _log_add_exp(a: Expr, b: Expr) -> Expr:
+    distance = select(a.equals(b), a.like(0), abs(a - b))  # equal infinities would give NaN
+    return a.apply(Op.MAX, b) + softplus(-distance)
+
+
 def _shift_left(a: Expr, b: Expr) -> Expr:
     """A bit shift, in which a count out of range shifts every bit out."""
     count = b.clamp(0, 63 if a.type is Type.LONG else 31)
@@ -82,6 +88,7 @@ _BINARY: dict[BinaryOperation, Callable[[Expr, Expr], Expr]] = {
     BinaryOperation.SQUARED_DIFFERENCE: lambda a, b: _square(a - b),
     BinaryOperation.FLOOR_DIV: _floor_divide,
     BinaryOperation.FLOOR_MOD: lambda a, b: a - _floor_divide(a, b) * b,
+    BinaryOperation.LOG_ADD_EXP: _log_add_exp,
     BinaryOperation.BITWISE_AND: operator.and_,
     BinaryOperation.BITWISE_XOR: lambda a, b: a.apply(Op.XOR, b),
     BinaryOperation.LEFT_SHIFT: _shift_left,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from armnnpy.optimizer.graph import Graph
 from armnnpy.optimizer.passes.convolutions import fold_batch_norms, form_dilated_convolutions
 from armnnpy.optimizer.passes.dead_layers import remove_dead_layers
+from armnnpy.optimizer.passes.exponentials import fuse_exponentials
 from armnnpy.optimizer.passes.fusion import fold_pads, fuse_activations
 from armnnpy.optimizer.passes.rearrangements import cancel_transposes, merge_rearrangements
 from armnnpy.optimizer.passes.reductions import fuse_reductions
@@ -12,6 +13,7 @@ from armnnpy.optimizer.passes.reductions import fuse_reductions
 PASSES: tuple[Callable[[Graph], None], ...] = (
     remove_dead_layers,
     fuse_reductions,
+    fuse_exponentials,
     cancel_transposes,
     merge_rearrangements,
     form_dilated_convolutions,
