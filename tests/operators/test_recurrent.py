@@ -122,6 +122,21 @@ def test_bidirectional_lstm(check, rng, kind):
         check_runs(check, w, single_operator(w, "BIDIRECTIONAL_SEQUENCE_LSTM", inputs, outputs, table, **options), kind)
 
 
+def test_a_bidirectional_lstm_without_options_has_its_batch_first(oracle, rng):
+    def model(*table, **options):
+        w = ModelWriter(np.random.default_rng(0))
+        ways = [tensor for _ in range(2) for tensor in lstm_parameters(w, "float32", 5, 4)]
+        inputs = [w.input((3, 3, 5)), *ways, *(w.variable((3, 4)) for _ in range(4)), *[-1] * 9]
+        outputs = [w.tensor(()), w.tensor(())]
+        return single_operator(w, "BIDIRECTIONAL_SEQUENCE_LSTM", inputs, outputs, *table, **options)
+
+    x, bare = rng.random((3, 3, 5), "float32"), model()
+    stated = model("BidirectionalSequenceLSTMOptions", timeMajor=False)
+    # Each engine is compared with itself, since they disagree on an LSTM that has no activation.
+    np.testing.assert_array_equal(*(oracle.run(each, [[x]])[0] for each in (bare, stated)))
+    np.testing.assert_array_equal(*(armnnpy.load(each, ["CpuRef"]).run(x) for each in (bare, stated)))
+
+
 def rnn_parameters(w, kind, batch, depth, units):
     return [
         matrix(w, kind, (units, depth)),
