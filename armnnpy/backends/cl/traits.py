@@ -41,9 +41,9 @@ class Traits:
     dot: Dot | None = None
     tensor_cores: bool = False
     sequences: bool = False
-    """Whether work groups can wait for each other and see each other's results, so that kernels can share a launch."""
+    """Whether work groups can wait for each other and see each other's results, as a persistent kernel needs."""
     in_sequence: bool = False
-    """Whether the kernel is to join a sequence, which has one work group of `max_group` threads on each unit."""
+    """Whether the kernel is a step of a persistent kernel, which has a group of `max_group` threads on each unit."""
 
     @property
     def min_group(self) -> int:

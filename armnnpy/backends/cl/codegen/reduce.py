@@ -5,11 +5,7 @@ import math
 import numpy as np
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES, Operand
-from armnnpy.backends.cl.codegen.reduce_shape import (
-    ThreadPlan,
-    index_of,
-    main_view,
-)
+from armnnpy.backends.cl.codegen.reduce_shape import ThreadPlan, index_of, main_view
 from armnnpy.backends.cl.codegen.render import literal
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.compiler.ir.expr import Expr, Load, Type, accumulator, transform
@@ -27,7 +23,7 @@ _STAGED = -1
 def generate(
     kernel: Reduce, plan: ThreadPlan, target: Target, places: View | None = None, partial: bool = False
 ) -> KernelCode:
-    """With `partial`, the output takes each chunk's total, and `places` where that total was found."""
+    """The reduction's code. With `partial`, it stores each chunk's total, and in `places` where that was found."""
     source, index = Source(target), index_of(kernel, plan.is_inner)
     kept, staged = math.prod(kernel.shape) // kernel.count, plan.staged
     keeps_shape = kernel.keeps_shape and not partial
@@ -68,13 +64,13 @@ def generate(
     stores = {"finish": (kernel.epilogue, kernel.output)}
     if partial:
         stores = {"finish": (accumulator(kernel.stages[0].term.type, _EXTREME), kernel.output)}
-        stores |= {"finish_places": (accumulator(Type.INT), places)} if places else {}
+        if places:
+            stores["finish_places"] = accumulator(Type.INT), places
     index, lanes = (index, plan.lanes) if keeps_shape else (index_of(kernel, False), plan.kept_lanes)
     for name, (root, output) in stores.items():
         source.store_function(Signature(name, index, lanes, "const Results *results", result), root, output)
-    source.macro(
-        "FINISH(chunk, kept, results)", ", ".join(f"{name}(ARGUMENTS, chunk, kept, results)" for name in stores)
-    )
+    calls = (f"{name}(ARGUMENTS, chunk, kept, results)" for name in stores)
+    source.macro("FINISH(chunk, kept, results)", ", ".join(calls))
     source.include("reduce")
     groups = ceil_div(kept, plan.across * plan.kept_lanes) * plan.chunks
     return source.code("reduce", groups, plan.across * plan.along, local_bytes)

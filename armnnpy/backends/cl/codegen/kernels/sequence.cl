@@ -1,4 +1,4 @@
-// The entry point of a launch that runs many kernels, called steps, in order.
+// The entry point of a persistent kernel: one launch that runs a sequence of kernels, called steps.
 //
 // Each work group draws numbered tickets until none is left. A ticket stands for some blocks of one step, and may
 // start once a given count of tickets is done. It waits only for lower ones, which groups that are already running
