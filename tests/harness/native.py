@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import BASE_BITS, FAULT, Address, Scratch
+from armnnpy.backends.cpu.codegen.calls import BASE_BITS, FAULT, Address, Routine, Scratch
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.memory import MappedCode, address_of
 from armnnpy.backends.cpu.runtime.library import generate
@@ -30,14 +30,22 @@ def run_kernels(kernels, target, threads=1):
             return address_of(owner if isinstance(owner, np.ndarray) else owner.data)
         return address_of(memory.setdefault(owner, np.zeros(owner.shape, owner.dtype)))
 
+    def encoded(word, owners):
+        if isinstance(word, Routine):
+            return owners.setdefault(mapped(word, target).addresses[0], len(owners))
+        if isinstance(word, Address):
+            return word.offset << BASE_BITS | owners.setdefault(address(word.owner), len(owners))
+        return word
+
     for kernel in kernels:
         tasks = WORKLOADS.by_family[type(kernel)].schedule(kernel, scheduler)
         for call in (call for task in tasks for chunk in task for call in chunk):
-            bases = np.array([address(a.owner) if isinstance(a, Address) else 0 for a in call.arguments])
-            words = np.array(
-                [a.offset << BASE_BITS | n if isinstance(a, Address) else a for n, a in enumerate(call.arguments)]
-            )
-            entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(mapped(call.routine, target).addresses[0])
+            routine, _, *arguments = call.words
+            owners = {}
+
+            words = np.array([encoded(word, owners) for word in arguments])
+            bases = np.array(list(owners))
+            entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(mapped(routine, target).addresses[0])
             entry(address_of(words), address_of(bases))
     assert not memory.get(FAULT, np.zeros(1)).any()
     return memory[kernels[-1].output.tensor]

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -105,6 +105,9 @@ class Expr(metaclass=_HashConsed):
     op: StrEnum
     type: Type
     args: tuple["Expr", ...] = ()
+
+    is_leaf: ClassVar[bool] = True
+    """Tells `map_leaves` not to walk a DAG as if it were a tree."""
 
     @property
     def payload(self) -> Hashable:

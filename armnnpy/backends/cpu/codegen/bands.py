@@ -1,17 +1,21 @@
 """Runs a chain of stages depth first, a band of rows at a time, so that what lies between them stays in cache."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk
 from armnnpy.backends.cpu.codegen.map import RowMap
+from armnnpy.backends.cpu.codegen.repeat import repeat, repeated
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
 from armnnpy.backends.cpu.codegen.stage import NO_PADS, Binding, RowMaker, Stage
 from armnnpy.compiler.ir.expr import Expr, Load, Op, Type, const, load, views_in
 from armnnpy.compiler.ir.kernels import Kernel, Map, Sliding
 from armnnpy.compiler.ir.view import View
+from armnnpy.sizes import Span
 from armnnpy.utils.integers import ceil_div
+
+_FEWEST_REPEATED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +95,49 @@ class Pipeline:
                 stage.bind(Binding(source, output, epilogue, usual[index], scheduler, space, made[index + 1]))
             )
         self._intake = self._buffers[0] and _intake(first, self._buffers[0])
+        reach = sum(len(stage.source_rows(range(1))) + sum(stage.window.pads[0]) for stage in stages)
+        self._edge_bands = ceil_div(reach, band) + 2
+        """No more bands than this, at either end of an image, meet its edge or fill the buffers."""
 
     def chunk(self, rows: range) -> Chunk:
         """The calls for these final rows, counted through all the images."""
         calls = [call for buffer in self._buffers if buffer for call in buffer.borders]
-        for image, own in _by_image(rows, self._stages[-1].kernel.output.shape[1]):
-            for buffer in filter(None, self._buffers):
-                buffer.held = range(0)
-            for start in range(own.start, own.stop, self._band):
-                self._band_calls(image, range(start, min(start + self._band, own.stop)), calls)
-        return calls
+        height = self._stages[-1].kernel.output.shape[1]
+        (first, start), (last, stop) = divmod(rows.start, height), divmod(rows.stop, height)
+        if first == last:
+            return calls + self._image_calls(first, range(start, stop))
+        if start:
+            calls, first = calls + self._image_calls(first, range(start, height)), first + 1
+        calls += repeat(last - first, lambda image: self._image_calls(first + image, range(height)))
+        return calls + self._image_calls(last, range(stop))
+
+    def images_chunk(self, images: Span, rows: range) -> Chunk:
+        """The calls for the same final rows of each of these images."""
+        borders = [call for buffer in self._buffers if buffer for call in buffer.borders]
+        return borders + repeat(images.count, lambda image: self._image_calls(images.start + image, rows))
+
+    def _image_calls(self, image: int, rows: range) -> Chunk:
+        buffers, starts = list(filter(None, self._buffers)), rows[:: self._band]
+        for buffer in buffers:
+            buffer.held = range(0)
+
+        def bands(own: Sequence[int]) -> Chunk:
+            calls: Chunk = []
+            for start in own:
+                self._band_calls(image, range(start, min(start + self._band, rows.stop)), calls)
+            return calls
+
+        # Away from the top and the bottom, each band's calls are those of the one before, moved down.
+        count = len(starts) - 2 * self._edge_bands
+        if count < _FEWEST_REPEATED:
+            return bands(starts)
+        top, first = bands(starts[: self._edge_bands]), bands([starts[self._edge_bands]])
+        before = [buffer.held.start for buffer in buffers]
+        second = bands([starts[self._edge_bands + 1]])
+        for buffer, start in zip(buffers, before):
+            shift = (buffer.held.start - start) * (count - 2)
+            buffer.held = range(buffer.held.start + shift, buffer.held.stop + shift)
+        return [*top, repeated(count, first, second), *bands(starts[-self._edge_bands :])]
 
     def _band_calls(self, image: int, rows: range, calls: list[Call]) -> None:
         """Walks back to find what each stage must add to its buffer, and then forward to compute it."""
@@ -119,7 +156,7 @@ class Pipeline:
             corner = stage.source_rows(rows).start, -stage.window.pads[1][0]
             source_address = buffer.address(*corner) if buffer else Address.of(stage.kernel.source, image, *corner)
             target = following.address(rows.start) if following else Address.of(stage.kernel.output, image, rows.start)
-            calls += self._makers[index](image, rows, source_address, target)
+            calls += self._makers[index](image, Span.of(rows), source_address, target)
 
 
 def rows_needed(stages: Sequence[Stage], rows: range) -> list[range]:
@@ -141,11 +178,6 @@ def _intake(stage: Stage, buffer: Buffer) -> RowMap:
     assert target is not None
     assert source is not None
     return RowMap(Map(target, stage.format.encode(Load(Op.LOAD, Type.holding(source.dtype), view=source))))
-
-
-def _by_image(rows: range, height: int) -> Iterator[tuple[int, range]]:
-    for image in range(rows.start // height, ceil_div(rows.stop, height)):
-        yield image, _within(range(rows.start - image * height, rows.stop - image * height), height)
 
 
 def _within(rows: range, height: int) -> range:

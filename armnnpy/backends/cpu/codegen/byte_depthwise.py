@@ -105,7 +105,7 @@ class ByteDepthwiseStage(WindowStage):
         terms = np.zeros((self._terms, height + -height % _ROWS, width, channels), np.int8)
         terms[:, :height] = [first, filters - first][: self._terms]
         words = terms.reshape(-1, _ROWS, width * channels).swapaxes(1, 2).copy().view(np.int32).reshape(-1, channels)
-        columns = sum(self.window.pads[1]) + kernel.source.shape[2]
+        columns = sum(self.window.pads[1]) + kernel.source.shape[2] if any(self.window.pads[0]) else 1
         blank = np.full(columns * max(binding.source.strides[2], channels), self.format.fill, self.format.dtype)
         arrays = in_blocks(np.vstack([bias, words]), lanes), blank
         return epilogue, [Address(binding.scheduler.constant(array)) for array in arrays]

@@ -1,5 +1,6 @@
 """Work as calls to generated routines."""
 
+import functools
 import itertools
 import typing
 from abc import ABC, abstractmethod
@@ -11,6 +12,7 @@ from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import I8, I64, PTR, Function, IrType, Pointer, Value
 from armnnpy.network import Tensor
+from armnnpy.sizes import Size, map_leaves
 from armnnpy.tensor import Array, TensorInfo
 
 BASE_BITS = 20
@@ -71,12 +73,50 @@ class Routine(ABC):
     """
 
     @abstractmethod
-    def emit(self, code: RoutineBuilder) -> None: ...
+    def emit(self, code: RoutineBuilder) -> None:
+        """A field that holds a run-time Size is a Value here."""
+
+    @functools.cached_property
+    def parameterized(self) -> tuple["Routine | None", list[int]]:
+        """If its fields hold run-time sizes: the routine that takes those as its first arguments, and the sizes."""
+        sizes: list[int] = []
+
+        def parameter(size: Size) -> _Parameter:
+            sizes.append(size)
+            return _Parameter(len(sizes) - 1)
+
+        body = map_leaves(self, Size, parameter)
+        return (_Parameterized(body, len(sizes)) if sizes else None), sizes
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    number: int
+
+
+@dataclass(frozen=True)
+class _Parameterized(Routine):
+    body: Routine
+    count: int
+
+    def emit(self, code: RoutineBuilder) -> None:
+        values = [code.number() for _ in range(self.count)]
+        map_leaves(self.body, _Parameter, lambda parameter: values[parameter.number]).emit(code)
+
+
+Word: TypeAlias = Routine | Address | int
+"""What becomes one 64-bit word of a command buffer."""
 
 
 class Call(NamedTuple):
     routine: Routine
-    arguments: Sequence[Address | int]
+    arguments: Sequence[Word]
+
+    @property
+    def words(self) -> list[Word]:
+        """The routine, the count of all these words, and the arguments."""
+        parameterized, sizes = self.routine.parameterized
+        return [parameterized or self.routine, 2 + len(sizes) + len(self.arguments), *sizes, *self.arguments]
 
 
 Chunk: TypeAlias = list[Call]

@@ -1,10 +1,11 @@
 """Convolution as a matrix product that reads each pixel's window in place."""
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.backends.cpu.codegen.gemm import Runs, choose_tile
@@ -26,8 +27,21 @@ from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
 from armnnpy.compiler.ir.kernels import Convolution
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.llvm import I32
+from armnnpy.sizes import Span, is_fixed, typical
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import ceil_div
+
+
+@dataclass(frozen=True)
+class OffsetsRoutine(Routine):
+    """Takes the counts of rows and columns, their strides, and a table to fill with each pixel's offset."""
+
+    def emit(self, code: RoutineBuilder) -> None:
+        rows, columns, row_stride, column_stride = (code.number() for _ in range(4))
+        table = code.pointer(I32)
+        with code.loop(0, rows) as row, code.loop(0, columns) as column:
+            table[row * columns + column] = (row * row_stride + column * column_stride).convert(I32)
 
 
 class ConvolutionStage(Stage[Convolution]):
@@ -60,7 +74,7 @@ class ConvolutionStage(Stage[Convolution]):
         return super().reads_in_place and self.kernel.source.shape[3] % self.instruction.group == 0
 
     def cycles(self, rows: int) -> float:
-        pixels = rows * self.window.output[1]
+        pixels = rows * typical(self.window.output[1])
         _, cycles = choose_tile(
             pixels, len(self.kernel.weights), self.instruction, self.target, self.window.size != (1, 1)
         )
@@ -72,7 +86,7 @@ class ConvolutionStage(Stage[Convolution]):
         filters, bias, expression = self._filters(binding.epilogue, length)
         _, row, pixel, _ = binding.source.strides
         corners = Access("", (0, row * window.stride[0], pixel * window.stride[1], 1))
-        has_table, pixels = _linear_step(corners, window.output) is None, binding.rows * window.output[1]
+        has_table, pixels = _linear_step(corners, window.output) is None, typical(binding.rows * window.output[1])
         packed = scheduler.once(
             kernel.weights,
             (bias.tobytes(), kernel.weight_zero, self.instruction, length, pixels, has_table),
@@ -89,23 +103,32 @@ class ConvolutionStage(Stage[Convolution]):
         epilogue, operands = bind_epilogue(binding.output, expression, self.target)
 
         @functools.cache
-        def step(access: Access, rows: int) -> int | Array:
+        def step(access: Access, rows: int) -> int | Address:
+            """The elements from pixel to pixel, or else a table of each one's offset."""
             linear = _linear_step(access, window.output)
             if linear is not None:
                 return linear
+            if not is_fixed(rows, window.output[1], *access.strides):
+                return Address.of(binding.space.view((rows, window.output[1]), "int32"))
             offsets = np.add.outer(np.arange(rows) * access.strides[1], np.arange(window.output[1]) * access.strides[2])
-            return scheduler.constant(offsets.astype(np.int32))
+            return Address(scheduler.constant(offsets.astype(np.int32)))
 
-        def make(image: int, rows: range, source: Address, target: Address) -> list[Call]:
+        def make(image: int, rows: Span, source: Address, target: Address) -> list[Call]:
             others = [
                 Address.of(v) if isinstance(v.tensor, Scratch) else Address.of(v, image, rows.start) for v in operands
             ]
-            steps = (step(access, max(len(rows), binding.rows)) for access in (corners, *epilogue.accesses))
-            walks, count = list(map(Walk, [source, target, *others], steps)), len(rows) * window.output[1]
-            first = (
-                summer.calls(count, runs, scaled, [walks[0], Walk(Address.of(sums), 1)]) if self._weight_offset else []
-            )
-            return first + packed.calls(count, runs, epilogue, walks)
+            accesses, count = (corners, *epilogue.accesses), rows.count * window.output[1]
+            most = max(rows.count, binding.rows) if is_fixed(rows.count, binding.rows) else binding.most_rows
+            steps = [step(access, most) for access in accesses]
+            calls = [
+                Call(OffsetsRoutine(), [rows.count, window.output[1], *access.strides[1:3], table])
+                for access, table in dict(zip(accesses, steps)).items()
+                if isinstance(table, Address) and isinstance(table.owner, Scratch)
+            ]
+            walks = list(map(Walk, [source, target, *others], steps))
+            if self._weight_offset:
+                calls += summer.calls(count, runs, scaled, [walks[0], Walk(Address.of(sums), 1)])
+            return calls + packed.calls(count, runs, epilogue, walks)
 
         return make
 

@@ -1,5 +1,6 @@
 """Depthwise convolution and pooling: windows within each channel, which skip the padding rather than read it."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,11 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder, Word
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor, load, padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel, bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
+from armnnpy.backends.cpu.codegen.repeat import by_size
 from armnnpy.backends.cpu.codegen.stage import (
+    NO_PADS,
     Binding,
     Format,
     RowMaker,
@@ -28,6 +31,7 @@ from armnnpy.compiler.ir.kernels import Depthwise, Fold, Pool
 from armnnpy.compiler.llvm import Pointer, Value, Variable
 from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 from armnnpy.layers.common import Window
+from armnnpy.sizes import Span, typical
 from armnnpy.tensor import Array, Shape
 from armnnpy.utils.integers import ceil_div
 
@@ -48,7 +52,7 @@ class WindowRoutine(Routine):
     fold: Fold | None
     """None multiplies by weights."""
     extent: Shape
-    """The source's height, width and channels."""
+    """The source's height, width and channels. Only padding needs the first two."""
     window: Window
     source: Access
     pixels: int
@@ -67,6 +71,7 @@ class WindowRoutine(Routine):
                     code.loop(start, end, pixels, never_empty=True) as x,
                     code.loop(0, ceil_div(channels, self.lanes), never_empty=True) as block,
                 ):
+                    x = x if isinstance(end, int) else x.min(end - pixels)  # the last tile overlaps its neighbour
                     channel = (block * self.lanes).min(max(channels - self.lanes, 0))
                     offset = x * (column_stride * strides[2]) + channel
                     totals = fold(offset, block, start if self._is_unrolled else x, pixels)
@@ -119,14 +124,16 @@ class WindowRoutine(Routine):
 
     def _uses(self, x: int, pixels: int) -> dict[int, list[tuple[int, int]]]:
         """Those of the columns that lie in the source, for a tile that starts at output column `x`."""
+        if not any(self.window.pads[1]):
+            return self._columns(pixels)
         edge = x * self.window.stride[1] - self.window.pads[1][0]
         return {at: uses for at, uses in self._columns(pixels).items() if 0 <= edge + at < self.extent[1]}
 
     def _segments(self) -> list[tuple[int, int, int]]:
         """Stretches of a row, as start, end and tile width, whose tiles meet the padding alike and so share code."""
         width = self.window.output[1]
-        if not self._is_unrolled:
-            return [(0, width, 1)]
+        if not self._is_unrolled or not isinstance(width, int):
+            return [(0, width, self.pixels)]
         tiles = [(x, min(self.pixels, width - x)) for x in range(0, width, self.pixels)]
         groups = [list(group) for _, group in itertools.groupby(tiles, lambda tile: (tile[1], self._uses(*tile)))]
         return [(group[0][0], sum(group[-1]), group[0][1]) for group in groups]
@@ -194,7 +201,10 @@ class WindowStage(Stage[Depthwise | Pool]):
 
     def cycles(self, rows: int) -> float:
         return (
-            rows * self.window.output[1] * ceil_div(self.kernel.output.shape[3], self.target.lanes) * self._per_register
+            rows
+            * typical(self.window.output[1])
+            * ceil_div(self.kernel.output.shape[3], self.target.lanes)
+            * self._per_register
             + 40
         )
 
@@ -205,11 +215,16 @@ class WindowStage(Stage[Depthwise | Pool]):
         source = Access(self.format.dtype, (0, *binding.source.strides[1:3], 1))
         fold = kernel.fold if isinstance(kernel, Pool) else None
         window = replace(self.window, output=(0, self.window.output[1]))
-        routine = self._routine(WindowRoutine(fold, kernel.source.shape[1:], window, source, pixels, lanes, epilogue))
+        extent = kernel.source.shape[1:] if window.pads != NO_PADS else (0, 0, kernel.source.shape[3])
 
-        def make(image: int, rows: range, corner: Address, target: Address) -> list[Call]:
+        @functools.cache
+        def routine(least_width: int) -> WindowRoutine:
+            return self._routine(WindowRoutine(fold, extent, window, source, min(pixels, least_width), lanes, epilogue))
+
+        def make(image: int, rows: Span, corner: Address, target: Address) -> list[Call]:
             others = (Address.of(view, image, rows.start) for view in operands)
-            return [Call(routine, [rows.start, rows.stop, corner, *weights, target, *others])]
+            arguments: list[Word] = [rows.start, rows.stop, corner, *weights, target, *others]
+            return by_size(window.output[1], (pixels, 1), lambda least: [[Call(routine(least), arguments)]])[0]
 
         return make
 
@@ -231,7 +246,7 @@ class WindowStage(Stage[Depthwise | Pool]):
 
     def _tile(self) -> tuple[int, int]:
         """Pixels and channels. A narrow image takes more channels, to keep enough sums in flight."""
-        width, channels, taps = self.window.output[1], self.kernel.output.shape[3], self.window.size[1]
+        width, channels, taps = typical(self.window.output[1]), self.kernel.output.shape[3], self.window.size[1]
         most = min(_MOST_PIXELS, self.target.registers - taps - 2) if taps <= WIDEST_UNROLLED else 1
         pixels = ceil_div(width, ceil_div(width, most))
         vectors = 1 if pixels > 4 else 2 if pixels > 1 else 4

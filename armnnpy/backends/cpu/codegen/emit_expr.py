@@ -61,6 +61,11 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
 SUPPORTED_OPS = {*_OPERATIONS, Op.CONST, Op.LOAD, Op.ACCUMULATOR, Op.CAST, Op.CHECKED, Op.RESCALE, Op.RESCALE_EXACT}
 
 
+def is_within(stride: object, most: int) -> bool:
+    """Whether a stride is known to be no longer than this. One that depends on a run-time size is not."""
+    return isinstance(stride, int) and abs(stride) <= most
+
+
 def padded_lanes(count: int) -> int:
     """LLVM handles only these lengths well. Spare lanes repeat a real one, so they cannot trap or fail a check."""
     return 1 << (count - 1).bit_length()
@@ -161,6 +166,8 @@ def narrowed(value: Value, dtype: str) -> Value:
 def _read(cursor: Cursor, count: int) -> Value:
     """It touches nothing before the lowest element or after the highest."""
     pointer, positions, lanes = cursor.pointer, cursor.positions(count), padded_lanes(count)
+    if not all(isinstance(position, int) for position in positions):  # a stride is known only during the run
+        return _gathered([pointer + position for position in positions])
     first, span = min(positions), max(positions) - min(positions) + 1
     if span == 1 and (count > 1 or cursor.stride == 0):
         return pointer.load()

@@ -50,11 +50,14 @@ class Folder:
     def start(self, code: RoutineBuilder, lanes: int) -> Partial:
         return tuple(code.constant(kind.vector(lanes), n) for kind, n in zip(self.total, (self._identity, 0)))
 
-    def partial(self, term: Value, lanes: int, counted: range | None = None) -> Partial:
-        """The values of one vector of terms. Lanes outside `counted` are left out."""
-        value = term.convert(self._number, signed=False).splat(lanes)
-        if counted is not None and self.fold in (Fold.SUM, Fold.PROD):  # to the others, repeats make no difference
-            mask = value.function.constant(BOOL.vector(lanes), [lane in counted for lane in range(lanes)])
+    def partial(self, term: Value, lanes: int, skipped: Index = 0) -> Partial:
+        """The values of one vector of terms. So many of its first lanes were counted before, and are left out."""
+        value, code = term.convert(self._number, signed=False).splat(lanes), term.function
+        if skipped != 0 and self.fold in (Fold.SUM, Fold.PROD):  # to the others, repeats make no difference
+            if isinstance(skipped, Value):
+                mask = code.constant(I32.vector(lanes), range(lanes)) >= skipped.convert(I32)
+            else:
+                mask = code.constant(BOOL.vector(lanes), [lane >= skipped for lane in range(lanes)])
             value = mask.select(value, self._identity)
         return (value,)
 

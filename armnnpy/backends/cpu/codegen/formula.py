@@ -24,7 +24,7 @@ class Access(NamedTuple):
 
     @staticmethod
     def of(view: View) -> "Access":
-        return Access(view.dtype.name, tuple(s if n > 1 else 0 for n, s in zip(view.shape, view.strides)))
+        return Access(view.dtype.name, tuple(s if n != 1 else 0 for n, s in zip(view.shape, view.strides)))
 
     @property
     def element(self) -> IrType:
@@ -74,7 +74,7 @@ class Formula:
 
     def varying(self, *axes: int) -> set[Expr]:
         """The nodes whose values change along any of these axes. Accumulators are taken to be constant."""
-        found: set[Expr] = {n for n in self.loads if any(self.operands[n.operand].strides[axis] for axis in axes)}
+        found: set[Expr] = {n for n in self.loads if any(self.operands[n.operand].strides[a] != 0 for a in axes)}
         for node in self.nodes:
             if found.intersection(node.args):
                 found.add(node)

@@ -1,7 +1,6 @@
 """What the loop nests of maps, reductions and matrix products share."""
 
 import contextlib
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,12 +8,15 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBu
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
-from armnnpy.backends.cpu.codegen.scheduler import split_range
+from armnnpy.backends.cpu.codegen.repeat import only_if
+from armnnpy.backends.cpu.codegen.scheduler import split_span
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Pointer, Value
 from armnnpy.compiler.llvm.builder import Index
+from armnnpy.sizes import Span, typical
 from armnnpy.tensor import Shape
+from armnnpy.utils.integers import ceil_div
 
 _FUNCTION_COST = 14
 
@@ -33,7 +35,9 @@ class Place(NamedTuple):
 
     def moved(self, axis: int, index: Index) -> "Place":
         steps = (access.strides[axis] for access in self.accesses)
-        return Place(self.accesses, tuple(p + index * step if step else p for p, step in zip(self.pointers, steps)))
+        return Place(
+            self.accesses, tuple(p + index * step if step != 0 else p for p, step in zip(self.pointers, steps))
+        )
 
     def cursors(self, axis: int) -> list[Cursor]:
         """With lanes along this axis. The output comes first."""
@@ -66,16 +70,15 @@ class ThreadSplit(NamedTuple):
     """Ranges of one axis, a range for each thread."""
 
     axis: int
-    parts: list[range]
+    parts: list[Span]
 
     @staticmethod
     def choose(sizes: Shape, units: Shape, ways: int) -> "ThreadSplit":
         """The outermost axis that divides about evenly. No part is shorter than the axis's unit."""
-        counts = [size // unit for size, unit in zip(sizes, units)]
-        speedups = [count / math.ceil(count / ways) for count in counts]
+        counts = [max(typical(size) // unit, 1) for size, unit in zip(sizes, units)]
+        speedups = [count / ceil_div(count, ways) for count in counts]
         axis = next(axis for axis, speedup in enumerate(speedups) if speedup >= 0.9 * max(speedups))
-        *parts, last = split_range(counts[axis] * units[axis], ways, units[axis])
-        return ThreadSplit(axis, [*parts, range(last.start, sizes[axis])])
+        return ThreadSplit(axis, split_span(sizes[axis], ways, units[axis]))
 
     def hide(self, sizes: Shape, always: bool = False) -> Shape:
         """The sizes to compile into a routine, with 0 for the split axis, whose length is its first argument."""
@@ -83,14 +86,14 @@ class ThreadSplit(NamedTuple):
         return tuple(0 if axis == hidden else size for axis, size in enumerate(sizes))
 
     def task(self, routine: Routine, views: Sequence[View]) -> Task:
-        before = [0] * self.axis
-        return [
-            [Call(routine, [len(part), *(Address.of(view, *before, part.start) for view in views)])]
-            for part in self.parts
-        ]
+        def call(part: Span) -> Call:
+            index = *[0] * self.axis, part.start
+            return Call(routine, [part.count, *(Address.of(view, *index) for view in views)])
+
+        return [only_if(part.count, [call(part)]) for part in self.parts]
 
 
 def take_sizes(code: RoutineBuilder, hidden: Shape) -> list[Index]:
     """Undoes `ThreadSplit.hide`, with the routine's next argument."""
     length = code.number()
-    return [size or length for size in hidden]
+    return [length if size == 0 else size for size in hidden]

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder
-from armnnpy.backends.cpu.codegen.emit_expr import NEAR, Cursor, emit_nodes, emit_root, padded_lanes, store, widened
+from armnnpy.backends.cpu.codegen.emit_expr import (
+    NEAR,
+    Cursor,
+    emit_nodes,
+    emit_root,
+    is_within,
+    padded_lanes,
+    store,
+    widened,
+)
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, OperandLoad, formula_of
 from armnnpy.backends.cpu.codegen.loops import Place, instructions, pulled_back, take_sizes
 from armnnpy.backends.cpu.targets import Target
@@ -14,6 +23,7 @@ from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Value, concatenate
 from armnnpy.compiler.llvm.builder import Index
+from armnnpy.sizes import Span
 from armnnpy.tensor import Shape
 from armnnpy.utils.integers import power_below
 
@@ -25,17 +35,18 @@ _FEW_COLUMNS = 64
 
 @dataclass(frozen=True)
 class MapRoutine(Routine):
-    """Takes the hidden size, which is at least `least`, the output, and the formula's operands."""
+    """Takes the hidden size, the output, and the formula's operands."""
 
     sizes: Shape
     least: int
+    """What the last two sizes reach if they are hidden or known only during a run, where `tiled_sizes` lists them."""
     output: Access
     formula: Formula
 
     def emit(self, code: RoutineBuilder) -> None:
         sizes, lanes = take_sizes(code, self.sizes), code.target.lanes
         nest = _Nest(code, self.formula, sizes, Place.take(code, self.output, self.formula))
-        rows, columns = (1, *(size or self.least for size in self.sizes))[-2:]
+        rows, columns = (1, *(size if isinstance(size, int) and size else self.least for size in self.sizes))[-2:]
         transposed = self._transposed_loads() if len(sizes) > 1 else []
         if rows >= lanes and self._has_short_rows(lanes):
             nest.emit_short_rows(lanes, columns)
@@ -58,9 +69,9 @@ class MapRoutine(Routine):
     def _has_short_rows(self, lanes: int) -> bool:
         columns = self.sizes[-1]
         gathers = any(node.args and not node.is_lookup for node in self.formula.loads)
-        if gathers or not 1 < columns <= max(lanes // 2 - 1, 3) or self.output.strides[-2:] != (columns, 1):
+        if gathers or not is_short_row(columns, lanes) or self.output.strides[-2:] != (columns, 1):
             return False
-        return all(abs(access.strides[-2]) <= NEAR * columns for access in self.formula.operands)
+        return all(is_within(access.strides[-2], NEAR * columns) for access in self.formula.operands)
 
     def _transposed_loads(self) -> list[OperandLoad]:
         """The nodes that read memory down the columns."""
@@ -142,8 +153,20 @@ class RowMap:
         self.routine = MapRoutine((0, *kernel.output.shape[1:]), rounded_size(least), Access.of(kernel.output), formula)
         self.views: list[View] = [kernel.output, *views]
 
-    def call(self, rows: range) -> Call:
-        return Call(self.routine, [len(rows), *(Address.of(view, rows.start) for view in self.views)])
+    def call(self, rows: range | Span) -> Call:
+        own = Span.of(rows)
+        return Call(self.routine, [own.count, *(Address.of(view, own.start) for view in self.views)])
+
+
+def is_short_row(columns: object, lanes: int) -> bool:
+    return isinstance(columns, int) and 1 < columns <= max(lanes // 2 - 1, 3)
+
+
+def tiled_sizes(kernel: Map, lanes: int) -> Shape:
+    """The sizes along which a routine may take several indices at once: the last, and perhaps the one before."""
+    shape = kernel.output.shape
+    transposes = len(shape) > 1 and any(is_transposed(view.strides, -2) for view in kernel.sources)
+    return shape[-2:] if transposes or is_short_row(shape[-1], lanes) else shape[-1:]
 
 
 def rounded_size(size: int) -> int:
@@ -152,7 +175,7 @@ def rounded_size(size: int) -> int:
 
 
 def is_transposed(strides: Shape, axis: int) -> bool:
-    return strides[axis] == 1 and abs(strides[-1]) > NEAR
+    return strides[axis] == 1 and not is_within(strides[-1], NEAR)
 
 
 def _transposed(corner: Cursor, side: int, width: int) -> list[Value]:

@@ -13,14 +13,17 @@ from armnnpy.backends.cpu.codegen.emit_expr import emit_root, store
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
 from armnnpy.backends.cpu.codegen.loops import Place, pulled_back
 from armnnpy.backends.cpu.codegen.map import RowMap
-from armnnpy.backends.cpu.codegen.scheduler import ScratchSpace, split_range
+from armnnpy.backends.cpu.codegen.repeat import only_if, repeat
+from armnnpy.backends.cpu.codegen.scheduler import ScratchSpace
 from armnnpy.backends.cpu.isa.base import FMA, MatrixInstruction
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Type, const, load
 from armnnpy.compiler.ir.kernels import Map, MatMul
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import F32, I16, I32, Variable
-from armnnpy.utils.integers import power_below
+from armnnpy.sizes import Span, is_fixed, maximum, minimum, typical
+from armnnpy.tensor import Shape
+from armnnpy.utils.integers import ceil_div, power_below
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class PanelRoutine(Routine):
             first = pulled_back(row, count, self.rows)
             totals = [Variable(code.constant(kind.vector(lanes), 0)) for _ in range(self.rows * self.vectors)]
             corner = left + first * self.left_strides[0]
-            with code.loop(0, self.steps) as step:
+            with code.loop(0, self.steps, never_empty=True) as step:
                 line, column = (
                     panel + step * (self.vectors * lanes * group),
                     corner + step * (self.left_strides[1] * group),
@@ -70,22 +73,22 @@ class PanelRoutine(Routine):
 
 
 class Panels:
-    """The calls for any rectangle of one product."""
+    """The calls for any rectangle of one product, which has at least so many rows and columns."""
 
-    def __init__(self, kernel: MatMul, target: Target) -> None:
+    def __init__(self, kernel: MatMul, target: Target, least_rows: int, least_columns: int) -> None:
         self.kernel = kernel
-        (rows, depth), columns = kernel.left.shape[-2:], kernel.output.shape[-1]
+        rows, depth = kernel.left.shape[-2:]
         instruction = FMA if kernel.left.dtype.kind == "f" else target.int16_instruction
-        lanes, group = min(target.lanes, power_below(columns)), instruction.group
-        self.height, vectors = _tile(target, instruction, rows, columns / lanes)
-        self.width, steps = vectors * lanes, math.ceil(depth / group)
-        self.block = min(max(target.cache_bytes // (8 * depth), 16 * self.height), rows)
+        lanes, group = min(target.lanes, power_below(least_columns)), instruction.group
+        self.height, vectors = _tile(target, instruction, least_rows, least_columns / lanes)
+        self.width, steps = vectors * lanes, ceil_div(depth, group)
+        self.block = max(target.cache_bytes // (8 * typical(depth)) // self.height, 16) * self.height
         """So many rows of the left matrix stay in the cache while the panels pass."""
         space = ScratchSpace()
         self._panel = space.view((steps, self.width, group), instruction.dtype)
         self._left = None
         if kernel.left.dtype != "float32":
-            self._left = space.view((min(2 * self.block, rows), steps * group), instruction.dtype)
+            self._left = space.view((minimum(2 * self.block, rows), steps * group), instruction.dtype)
         formula, views = formula_of([kernel.epilogue], kernel.output.shape)
         strides = (self._left or kernel.left).strides[-2:]
         self._views = [kernel.output, *views]
@@ -94,46 +97,64 @@ class Panels:
         )
         self._pack_panel = self._panel_maps()
 
-    def calls(self, batch: tuple[int, ...], rows: range, panels: range) -> Chunk:
-        kernel, calls = self.kernel, []
-        for block in row_blocks(rows, self.block, self.height):
-            left = Address.of(kernel.left, *batch, block.start)
-            if self._left is not None:
-                calls += self._pack_left(self._left.slice(0, 0, len(block)), _matrix(kernel.left, batch), block)
-                left = Address.of(self._left)
-            for panel in panels:
-                column = min(panel * self.width, kernel.output.shape[-1] - self.width)
-                for pack, skipped in self._pack_panel:
-                    call = pack.call(range(pack.views[0].shape[0]))
-                    calls.append(
-                        Call(call.routine, [*call.arguments[:2], Address.of(kernel.right, *batch, skipped, column)])
-                    )
-                places = [Address.of(view, *batch, block.start, column) for view in self._views]
-                calls.append(Call(self._routine, [len(block), left, Address.of(self._panel), *places]))
-        return calls
+    def calls(self, batch: Shape, rows: Span, panels: Span) -> Chunk:
+        """For at least a tile of rows. The last block of them also takes what is left over."""
+        block = self.block
+        leading = maximum(rows.count // block - 1, 0)
+        calls = repeat(leading, lambda index: self._block_calls(batch, Span(rows.start + index * block, block), panels))
+        last = Span(rows.start + leading * block, rows.count - leading * block)
+        return calls + self._block_calls(batch, last, panels)
 
-    def _panel_maps(self) -> list[tuple[RowMap, int]]:
-        """Each with the first row of the right matrix that it reads. A last, partial group meets zeros on the left."""
+    def _block_calls(self, batch: Shape, rows: Span, panels: Span) -> Chunk:
+        kernel, columns = self.kernel, self.kernel.output.shape[-1]
+        calls, left = list[Call](), Address.of(kernel.left, *batch, rows.start)
+        if self._left is not None:
+            calls, left = self._pack_left(self._left, _matrix(kernel.left, batch), rows), Address.of(self._left)
+
+        def panel_calls(column: int) -> Chunk:
+            own = []
+            for pack, steps, skipped in self._pack_panel:
+                source = Address.of(kernel.right, *batch, skipped, column)
+                own += only_if(steps, [Call(pack.routine, [steps, Address.of(pack.views[0]), source])])
+            places = [Address.of(view, *batch, rows.start, column) for view in self._views]
+            return [*own, Call(self._routine, [rows.count, left, Address.of(self._panel), *places])]
+
+        calls += repeat(panels.count - 1, lambda index: panel_calls((panels.start + index) * self.width))
+        return calls + panel_calls(minimum((panels.stop - 1) * self.width, columns - self.width))
+
+    def _panel_maps(self) -> list[tuple[RowMap, int, int]]:
+        """The maps that fill a panel, each with its count of steps and the first row of the right matrix it reads.
+
+        A last, partial group meets zeros on the left.
+        """
         right, group = self.kernel.right, self._panel.shape[2]
         right = _matrix(right, (0,) * (len(right.shape) - 2)).slice(1, 0, self.width)
         (whole, rest), maps = divmod(right.shape[0], group), []
-        for first, steps, members in ((0, whole, group), (whole, int(rest > 0), rest)):
-            if steps:
-                source = right.slice(0, first * group, steps * members).reshape((steps, members, self.width))
-                target = self._panel.slice(0, first, steps).slice(2, 0, members)
-                value = load(source.transpose((0, 2, 1))) - self.kernel.right_zero
-                packing = Map(target, value)
-                if members == 1:
-                    packing = packing.with_views(lambda view: view.reshape(view.shape[:2]))
-                maps.append((RowMap(packing, steps), first * group))
+        pieces = [(0, whole, group)]
+        if not is_fixed(rest):  # only a group of two can leave such a rest, which is then one row or none
+            pieces.append((whole, rest, 1))
+        elif rest:
+            pieces.append((whole, 1, rest))
+        for first, steps, members in pieces:
+            (row_stride, column_stride), offset = right.strides, right.offset + first * group * right.strides[0]
+            source = View(
+                right.tensor, (2, self.width, members), (group * row_stride, column_stride, row_stride), offset
+            )
+            target = self._panel.slice(0, first, 2).slice(2, 0, members)
+            packing = Map(target, load(source) - self.kernel.right_zero)
+            if members == 1:
+                packing = packing.with_views(lambda view: view.reshape(view.shape[:2]))
+            if steps != 0:
+                maps.append((RowMap(packing, steps if is_fixed(steps) else 1), steps, first * group))
         return maps
 
-    def _pack_left(self, target: View, matrix: View, rows: range) -> Chunk:
-        depth = matrix.shape[1]
-        maps = [Map(target.slice(1, 0, depth), load(matrix.slice(0, rows.start, len(rows))) - self.kernel.left_zero)]
-        if depth < target.shape[1]:
-            maps.append(Map(target.slice(1, depth, target.shape[1] - depth), const(0, Type.INT)))
-        return [RowMap(each).call(range(len(rows))) for each in maps]
+    def _pack_left(self, target: View, matrix: View, rows: Span) -> Chunk:
+        depth, width = matrix.shape[1], target.shape[1]
+        source = matrix.slice(0, rows.start, target.shape[0])
+        copy = RowMap(Map(target.slice(1, 0, depth), load(source) - self.kernel.left_zero))
+        # The last element of each row is cleared first, in case it lies beyond the depth.
+        clear = [] if width == depth else [RowMap(Map(target.slice(1, width - 1, 1), const(0, Type.INT)))]
+        return [each.call(Span(0, rows.count)) for each in (*clear, copy)]
 
 
 def _tile(target: Target, instruction: MatrixInstruction, rows: int, vectors: float) -> tuple[int, int]:
@@ -147,12 +168,6 @@ def _tile(target: Target, instruction: MatrixInstruction, rows: int, vectors: fl
 
     tiles = itertools.product(range(1, min(rows, 8) + 1), range(1, min(int(vectors), 4) + 1))
     return min((t for t in tiles if (t[0] + 1) * t[1] + 1 + spare <= target.registers), key=cycles)
-
-
-def row_blocks(rows: range, size: int, fewest: int) -> list[range]:
-    """Pieces of about `size` rows, in whole tiles of `fewest` but for the last, which is not shorter than one."""
-    tiles = split_range(len(rows) // fewest * fewest, math.ceil(len(rows) / size), fewest)
-    return [*(rows[part.start : part.stop] for part in tiles[:-1]), rows[tiles[-1].start :]]
 
 
 def _matrix(view: View, batch: tuple[int, ...]) -> View:

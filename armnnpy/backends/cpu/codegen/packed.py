@@ -9,9 +9,11 @@ import numpy as np
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue
 from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
+from armnnpy.backends.cpu.codegen.repeat import by_size
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.network import Tensor
+from armnnpy.sizes import typical
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import ceil_div
 
@@ -24,7 +26,7 @@ class Walk(NamedTuple):
     """A first pixel, and the elements from each pixel to the next or else a table of all their offsets."""
 
     address: Address
-    step: int | Array
+    step: int | Address
 
 
 class PackedProduct:
@@ -62,17 +64,24 @@ class PackedProduct:
 
     def calls(self, pixels: int, runs: Runs, epilogue: Epilogue, walks: Sequence[Walk]) -> list[Call]:
         """`walks` are the source's, and then those of the epilogue's accesses."""
+        tallest = self._parts[0][0].pixels
+        (calls,) = by_size(
+            pixels, (tallest, min(tallest, 3), 1), lambda least: [self._calls(pixels, least, runs, epilogue, walks)]
+        )
+        return calls
+
+    def _calls(self, pixels: int, least: int, runs: Runs, epilogue: Epilogue, walks: Sequence[Walk]) -> list[Call]:
         calls = []
-        steps = tuple(step if isinstance(step, int) else None for _, step in walks)
+        steps = tuple(None if isinstance(step, Address) else step for _, step in walks)
         source_is_far, *far = (self._is_far(address) for address, _ in walks)
         for tile, start, stop, panels in self._parts:
-            tile = tile._replace(pixels=min(tile.pixels, pixels))
-            tiles = ceil_div(pixels, tile.pixels)
+            tile = tile._replace(pixels=min(tile.pixels, least))
+            tiles = ceil_div(max(typical(pixels), least), tile.pixels)
             turns = self._runs * (self._words // unroll_for(self._instruction, tile, self._words))
             if self._streams:
                 ahead = panels.shape[1] / tiles if tiles > 1 else 0
             elif source_is_far and start == 0:
-                pixel_bytes = (steps[0] or 0) * np.dtype(self._instruction.dtype).itemsize
+                pixel_bytes = typical(steps[0] or 0) * np.dtype(self._instruction.dtype).itemsize
                 ahead = pixel_bytes * tile.pixels / len(panels)
             else:
                 ahead = 0
@@ -94,16 +103,16 @@ class PackedProduct:
             arguments: list[Address | int] = [pixels, len(panels), advance, Address(panels)]
             skips = [0, *(start * access.strides[3] * access.element.bits // 8 for access in epilogue.accesses)]
             for ((owner, offset), step), skip in zip(walks, skips):
-                arguments += [Address(owner, offset + skip), *([] if isinstance(step, int) else [Address(step)])]
+                arguments += [Address(owner, offset + skip), *([step] if isinstance(step, Address) else [])]
             calls.append(Call(routine, arguments))
         return calls
 
     def _is_far(self, address: Address) -> bool:
         """Whether it is in a tensor too large to be found in the core's own cache."""
         owner = address.owner
-        return (
-            isinstance(owner, Tensor) and not isinstance(owner, Scratch) and owner.info.nbytes > self._cache_bytes / 2
-        )
+        if not isinstance(owner, Tensor) or isinstance(owner, Scratch):
+            return False
+        return typical(owner.info.nbytes) > self._cache_bytes / 2
 
 
 def _panels(

@@ -28,7 +28,7 @@ from armnnpy.compiler.llvm.builder import Index
 from armnnpy.compiler.llvm.operations import REGISTER_TYPES
 from armnnpy.compiler.passes.requantize import legalize_rescales
 from armnnpy.tensor import Shape
-from armnnpy.utils.integers import power_below
+from armnnpy.utils.integers import ceil_div, power_below
 
 _SAFE_ADDITIONS = 24
 """So many float32 additions in a chain still keep a sum within about 1e-6."""
@@ -65,10 +65,12 @@ class ReduceRoutine(Routine):
         """How many vectors of terms are folded among themselves before they join the total."""
         return power_below(min(max(40 // max(instructions(self.formula, stage), 1), 2), MOST_GROUPED))
 
-    def folder(self, stage: int, vectors: int) -> Folder:
-        """For a stage that takes so many vectors along the last axis."""
-        additions = math.prod(self.sizes[self.kept : -1]) * math.ceil(vectors / self.group(stage))
-        return Folder(self.folds[stage], REGISTER_TYPES[self.formula.roots[stage].type], additions > _SAFE_ADDITIONS)
+    def folder(self, stage: int, width: int) -> Folder:
+        """For a stage that takes so many terms at a time along the last axis."""
+        *rows, length = reduced = self.sizes[self.kept :]
+        is_long = not all(isinstance(size, int) for size in reduced)
+        is_long = is_long or math.prod(rows) * ceil_div(length, width * self.group(stage)) > _SAFE_ADDITIONS
+        return Folder(self.folds[stage], REGISTER_TYPES[self.formula.roots[stage].type], is_long)
 
     @contextlib.contextmanager
     def rows(self, code: RoutineBuilder, place: Place) -> Iterator[tuple[Place, Value]]:
@@ -77,8 +79,13 @@ class ReduceRoutine(Routine):
             yield row, sum((index * step for index, step in zip(indices, self.position_steps)), code.as_index(0))
 
 
-def _groups(code: RoutineBuilder, count: int, group: int) -> Iterator[list[Value]]:
-    """Covers `range(count)` with a loop over whole groups, and then one group of the rest."""
+def _groups(code: RoutineBuilder, count: Index, group: int) -> Iterator[list[Value]]:
+    """Covers `range(count)` with a loop over whole groups, and then the rest: as one group, or else one by one."""
+    if isinstance(count, Value):
+        for start, stop, step in ((0, count & -group, group), (count & -group, count, 1)):
+            with code.loop(start, stop, step) as first:
+                yield [first + member for member in range(step)]
+        return
     whole = count - count % group
     if whole:
         with code.loop(0, whole, group, never_empty=True) as first:
@@ -93,7 +100,7 @@ class AcrossRoutine(ReduceRoutine):
 
     def emit_tiles(self, code: RoutineBuilder, place: Place, size: Index) -> None:
         axis, width, lanes = self.kept - 1, self.width, padded_lanes(self.width)
-        folders = [self.folder(stage, self.sizes[-1]) for stage in range(len(self.folds))]
+        folders = [self.folder(stage, 1) for stage in range(len(self.folds))]
         results = [Slots(code, [folder.result], lanes, self.tile // width) for folder in folders]
 
         @contextlib.contextmanager
@@ -147,7 +154,7 @@ class AlongRoutine(ReduceRoutine):
 
     def emit_tiles(self, code: RoutineBuilder, place: Place, size: Index) -> None:
         axis, width, tile = self.kept - 1, self.width, self.tile
-        folders = [self.folder(stage, math.ceil(self.sizes[-1] / width)) for stage in range(len(self.folds))]
+        folders = [self.folder(stage, width) for stage in range(len(self.folds))]
         results = [Slots(code, [folder.result], tile, 1) for folder in folders]
         saved = None
         if self.saves_terms:
@@ -198,16 +205,17 @@ class _Row:
 
     def fold(self, folder: Folder) -> Partial:
         code, routine, width = self.code, self.routine, self.routine.width
-        vectors, rest = divmod(routine.sizes[-1], width)
+        length: Index = routine.sizes[-1]
+        vectors, rest = (length / width, length % width) if isinstance(length, Value) else divmod(length, width)
         total = Slots(code, folder.total, width, 1)
         total[0] = folder.start(code, width)
 
-        def partial(start: Value, counted: range | None = None) -> Partial:
+        def partial(start: Value, skipped: Index = 0) -> Partial:
             term = self._evaluate(row.moved(-1, start), {})
             if self.saved is not None:
                 self.saved[self.first_saved + start] = (term,)
             if not folder.has_positions:
-                return folder.partial(term, width, counted)
+                return folder.partial(term, width, skipped)
             step = routine.position_steps[-1]
             offsets = code.constant(I32.vector(width), [lane * step for lane in range(width)])
             return *folder.partial(term, width), offsets + (position + start * step).convert(I32)
@@ -215,8 +223,9 @@ class _Row:
         with routine.rows(code, self.place) as (row, position):
             for indices in _groups(code, vectors, routine.group(self.root)):
                 total[0] = folder.add(total[0], [partial(index * width) for index in indices])
-            if rest:
-                last = partial(code.as_index(routine.sizes[-1] - width), range(width - rest, width))
+            if rest != 0 and width > 1:
+                # The last vector overlaps the one before it, wholly if a run-time length leaves no rest.
+                last = partial(code.as_index(length - width), width - rest)
                 total[0] = folder.add(total[0], [last])
         return total[0]
 

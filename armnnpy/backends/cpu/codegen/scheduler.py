@@ -12,6 +12,7 @@ from armnnpy.backends.cpu.codegen.calls import Scratch
 from armnnpy.backends.cpu.memory import ALIGNMENT, ConstantPool, address_of
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.view import View
+from armnnpy.sizes import Span, is_fixed
 from armnnpy.tensor import Array, Shape, TensorInfo
 from armnnpy.utils.integers import align, ceil_div
 
@@ -65,6 +66,20 @@ class ScratchSpace:
         tensor = Scratch(TensorInfo(shape, dtype), position=self._end)
         self._end += align(tensor.info.nbytes, ALIGNMENT)
         return View.of(tensor)
+
+
+def split_span(count: int, ways: int, unit: int = 1) -> list[Span]:
+    """`count` indices, at least `unit`, in nearly equal parts. None is shorter than `unit`, unless it is empty.
+
+    Only a run-time count leaves empty parts.
+    """
+    units = count // unit
+    if is_fixed(count):
+        starts = [part.start for part in split_range(units * unit, ways, unit)]
+    else:
+        starts = [units * way // ways * unit for way in range(ways)]
+    parts = [Span(start, stop - start) for start, stop in itertools.pairwise([*starts, count])]
+    return [part for part in parts if part.count != 0]
 
 
 def split_range(count: int, ways: int, multiple: int = 1) -> list[range]:

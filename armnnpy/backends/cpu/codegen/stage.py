@@ -14,6 +14,7 @@ from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes, transform
 from armnnpy.compiler.ir.kernels import Sliding, Weighted
 from armnnpy.compiler.ir.view import View
 from armnnpy.layers.common import Pads
+from armnnpy.sizes import Span
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import ceil_div
 
@@ -47,7 +48,7 @@ class Binding(NamedTuple):
     most_rows: int
 
 
-RowMaker: TypeAlias = Callable[[int, range, Address, Address], list[Call]]
+RowMaker: TypeAlias = Callable[[int, Span, Address, Address], list[Call]]
 """Takes an image, its output rows, the corner of their first window (padding included), and their first pixel."""
 
 

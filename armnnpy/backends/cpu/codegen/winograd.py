@@ -26,6 +26,7 @@ from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator
 from armnnpy.compiler.ir.kernels import Convolution
 from armnnpy.compiler.ir.view import View
+from armnnpy.sizes import Span, is_fixed
 from armnnpy.utils.integers import align, ceil_div
 
 _FEWEST_CHANNELS = 8
@@ -53,6 +54,8 @@ class WinogradStage(Stage[Convolution]):
     @staticmethod
     def applies(kernel: Convolution) -> bool:
         window, (count, _, _, depth) = kernel.window, kernel.weights.shape
+        if not is_fixed(*window.output):  # its routines are made for one width
+            return False
         is_plain = (window.size, window.stride, window.dilation) == ((3, 3), (1, 1), (1, 1))
         return is_plain and min(count, depth) >= _FEWEST_CHANNELS and kernel.source.dtype.name != "int16"
 
@@ -92,14 +95,14 @@ class WinogradStage(Stage[Convolution]):
         forward = InputRoutine(transform, self._across, depth, source, Access(inputs.dtype.name, inputs.strides))
         back = OutputRoutine(transform, self.window.output[1], count, Access("", products.strides), epilogue)
 
-        def make(image: int, rows: range, corner: Address, target: Address) -> list[Call]:
-            down = ceil_div(len(rows), transform.size)
+        def make(image: int, rows: Span, corner: Address, target: Address) -> list[Call]:
+            down = ceil_div(rows.count, transform.size)
             calls = [Call(forward, [down, corner, Address.of(inputs)])]
             for position, product in enumerate(packed):
                 walks = [Walk(Address.of(view, position), view.strides[1]) for view in (inputs, products)]
                 calls += product.calls(down * self._across, (), plain, walks)
             others = (Address.of(view, image, rows.start) for view in operands)
-            return [*calls, Call(back, [len(rows), Address.of(products), target, *others])]
+            return [*calls, Call(back, [rows.count, Address.of(products), target, *others])]
 
         return make
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from armnnpy.backends.cpu.codegen.bands import Chain
 from armnnpy.backends.cpu.codegen.costs import best_strategy
 from armnnpy.backends.cpu.targets import Target
-from armnnpy.backends.cpu.workloads.sliding import stage_for, stages_for
+from armnnpy.backends.cpu.workloads.sliding import has_open_extent, one_image, stage_for, stages_for
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
@@ -34,6 +34,7 @@ def form_chains(
             or not isinstance(kernel, Sliding)
             or getattr(kernel, "groups", 1) > 1
             or touches_state(layer)
+            or has_open_extent(kernel)
         ):
             continue
         reads_once = all(view.tensor is not kernel.source.tensor for view in views_in([kernel.epilogue]))
@@ -60,7 +61,7 @@ def form_chains(
 def _fastest_cuts(path: list[LoweredLayer], target: Target, threads: int) -> list[list[LoweredLayer]]:
     if len(path) == 1:
         return [path]
-    kernels = [kernel for layer in path for kernel in layer.kernels if isinstance(kernel, Sliding)]
+    kernels = [one_image(kernel) for layer in path for kernel in layer.kernels if isinstance(kernel, Sliding)]
     stages = [stage_for(kernel, target) for kernel in kernels]
     best: list[tuple[float, int]] = [(0.0, 0)]
     for end in range(1, len(path) + 1):

@@ -12,6 +12,7 @@ from armnnpy.compiler.ir.kernels import Kernel, Reduce, Stage
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.split_reduction import ARG_FOLDS, Partials, split_reduction
+from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Shape
 
 _FEWEST_TERMS = 1 << 15
@@ -28,7 +29,7 @@ def with_partial_results(layer: LoweredLayer) -> LoweredLayer:
 
 def in_two_stages(kernel: Kernel) -> list[Kernel]:
     """Kernels that do the same work: the kernel itself, unless cutting it pays."""
-    if not isinstance(kernel, Reduce) or math.prod(kernel.shape) < _FEWEST_TERMS:
+    if not isinstance(kernel, Reduce) or not is_fixed(*kernel.shape) or math.prod(kernel.shape) < _FEWEST_TERMS:
         return [kernel]
     if any(stage.fold in ARG_FOLDS for stage in kernel.stages):
         return [kernel]

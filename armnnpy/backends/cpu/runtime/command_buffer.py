@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.calls import BASE_BITS, Address, Chunk, Routine, Scratch
+from armnnpy.backends.cpu.codegen.calls import BASE_BITS, Address, Chunk, Routine, Scratch, Word
 from armnnpy.backends.cpu.codegen.control import Instruction, Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.network import Tensor
+from armnnpy.sizes import maximum
 from armnnpy.tensor import Array, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
@@ -71,16 +72,10 @@ class _Encoder:
         self._routines: dict[int, int] = {}
 
     def words(self, chunk: Chunk) -> list[int]:
-        words = []
-        for routine, arguments in chunk:
-            if id(routine) not in self._routines:
-                self._routines[id(routine)] = self._base(routine)
-            words += [self._routines[id(routine)], 2 + len(arguments)]
-            words += self.arguments(arguments)
-        return words
+        return [word for call in chunk for word in self.arguments(call.words)]
 
-    def arguments(self, arguments: Sequence[Address | int]) -> list[int]:
-        return [self._pointer(each) if isinstance(each, Address) else each for each in arguments]
+    def arguments(self, arguments: Sequence[Word]) -> list[int]:
+        return list(map(self._encode, arguments))
 
     def owners(self, library: Library) -> list[Owner]:
         owners: dict[object, Owner] = {key: key for key in self._bases if isinstance(key, Tensor)}
@@ -89,19 +84,28 @@ class _Encoder:
         owners.update(library.images(key for key in self._bases if isinstance(key, Routine)).items())
         return [owners[key] for key in self._bases]
 
+    def _encode(self, word: Word) -> int:
+        if isinstance(word, Address):
+            return self._pointer(word)
+        if not isinstance(word, Routine):
+            return word
+        if id(word) not in self._routines:
+            self._routines[id(word)] = self._base(word)
+        return self._routines[id(word)]
+
     def _pointer(self, address: Address) -> int:
         owner, offset = address
         if isinstance(owner, Scratch):
-            self._scratch_bytes = max(self._scratch_bytes, owner.position + owner.info.nbytes)
+            self._scratch_bytes = maximum(self._scratch_bytes, owner.position + owner.info.nbytes)
             return (owner.position + offset) << BASE_BITS
         if isinstance(owner, np.ndarray):
             packed = owner
         elif (data := owner.data) is not None:  # a copy, so that a run never depends on a mapped file
             packed = self._scheduler.once(data, "copy", lambda: self._scheduler.constant(data))
         else:
-            return offset << BASE_BITS | self._base(owner)
+            return (offset << BASE_BITS) + self._base(owner)
         block, start = self._scheduler.constants.locate(packed)
-        return (start + offset) << BASE_BITS | self._base(block)
+        return ((start + offset) << BASE_BITS) + self._base(block)
 
     def _base(self, key: Tensor | Routine | int) -> int:
         return self._bases.setdefault(key, len(self._bases))

@@ -3,13 +3,15 @@
 from armnnpy.backends.cpu.codegen.calls import Task
 from armnnpy.backends.cpu.codegen.formula import Access, formula_of
 from armnnpy.backends.cpu.codegen.loops import ThreadSplit, instructions
-from armnnpy.backends.cpu.codegen.map import WIDEST, MapRoutine, is_transposed, rounded_size
+from armnnpy.backends.cpu.codegen.map import WIDEST, MapRoutine, is_transposed, rounded_size, tiled_sizes
+from armnnpy.backends.cpu.codegen.repeat import by_size
 from armnnpy.backends.cpu.codegen.requantize import legalize
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.passes.tables import TABLE_BYTES, as_table
+from armnnpy.sizes import is_fixed, minimum, typical
 
 _FEWEST_TABULATED = 4 * TABLE_BYTES
 _BYTES_PER_CYCLE = 32
@@ -24,20 +26,37 @@ class CpuMapWorkload(CpuKernelWorkload):
 
     @classmethod
     def schedule(cls, kernel: Map, scheduler: Scheduler) -> list[Task]:
-        target = scheduler.target
-        kernel = _arranged(_tabulated(kernel, target))
-        shape, output = kernel.output.shape, kernel.output
-        formula, views = formula_of([kernel.epilogue], shape)
-        moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
-        cycles = output.size * max(instructions(formula) / (2 * target.lanes), moved / _BYTES_PER_CYCLE)
-        split = ThreadSplit.choose(
-            shape, (*[1] * (len(shape) - 1), rounded_size(shape[-1])), scheduler.ways(cycles, output.size)
-        )
-        least = min(map(len, split.parts))
+        kernel = _arranged(_tabulated(kernel, scheduler.target))
+        return [map_task(kernel, scheduler, scheduler.threads)]
+
+
+def map_task(kernel: Map, scheduler: Scheduler, threads: int) -> Task:
+    """The map over its axes as they are, in at most one chunk for each of these threads."""
+    shape, output, lanes = kernel.output.shape, kernel.output, scheduler.target.lanes
+    formula, views = formula_of([kernel.epilogue], shape)
+    moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
+    cycles = typical(output.size) * max(instructions(formula) / (2 * lanes), moved / _BYTES_PER_CYCLE)
+    ways = scheduler.ways(cycles, min(threads, typical(output.size)))
+    tiled = tiled_sizes(kernel, lanes)
+    open_sizes = [size for size in tiled if not is_fixed(size)]
+
+    def task(reached: int) -> Task:
+        """For a run in which the open sizes among the tiled ones are at least `reached`."""
+        units = [1] * (len(shape) - len(tiled)) + [1 if is_fixed(size) else reached for size in tiled]
+        if is_fixed(shape[-1]):
+            units[-1] = rounded_size(shape[-1])
+        split = ThreadSplit.choose(shape, tuple(units), ways)
+        shortest = min(part.count if is_fixed(part.count) else reached for part in split.parts)
+        least = shortest
+        if open_sizes:
+            least = min(shortest, reached) if split.axis >= len(shape) - len(tiled) else reached
         # With a long axis hidden, layers that differ only in its size share one routine.
-        sizes = split.hide(shape, always=least >= WIDEST)
-        routine = MapRoutine(sizes, rounded_size(least), Access.of(output), formula)
-        return [split.task(routine, [output, *views])]
+        sizes = split.hide(shape, always=shortest >= WIDEST)
+        return split.task(MapRoutine(sizes, rounded_size(least), Access.of(output), formula), [output, *views])
+
+    if not open_sizes:
+        return task(1)
+    return by_size(minimum(*open_sizes), (WIDEST, lanes, 1) if len(tiled) == 1 else (lanes, 1), task)
 
 
 def _arranged(kernel: Map) -> Map:
@@ -52,7 +71,7 @@ def _arranged(kernel: Map) -> Map:
 
 def _tabulated(kernel: Map, target: Target) -> Map:
     """The kernel as a look-up, if it is a function from one byte to another that costs more than that."""
-    table = as_table(kernel) if kernel.output.size >= _FEWEST_TABULATED and not kernel.copied else None
+    table = as_table(kernel) if typical(kernel.output.size) >= _FEWEST_TABULATED and not kernel.copied else None
     if table is None:
         return kernel
     formula, _ = formula_of([kernel.epilogue], kernel.output.shape)

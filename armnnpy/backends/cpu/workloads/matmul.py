@@ -1,21 +1,26 @@
 """The workload of a product of two computed matrices."""
 
 import dataclasses
-import itertools
-import math
 
-from armnnpy.backends.cpu.codegen.calls import Task
-from armnnpy.backends.cpu.codegen.matmul import Panels, row_blocks
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_range
+from armnnpy.backends.cpu.codegen.calls import Chunk, Task
+from armnnpy.backends.cpu.codegen.matmul import Panels
+from armnnpy.backends.cpu.codegen.repeat import by_size, only_if, repeat
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_span
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.backends.cpu.workloads.reduce import CpuReduceWorkload
 from armnnpy.compiler.ir.expr import load
 from armnnpy.compiler.ir.kernels import Fold, Map, MatMul, Reduce, Stage
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.sizes import Span, typical
+from armnnpy.tensor import Shape
+from armnnpy.utils.integers import ceil_div
 
 _FEWEST_COLUMNS = 4
 _FEWEST_PRODUCTS = 2048
 """Smaller matrices do not repay the calls that each one takes."""
+_TALL = 8
+"""The rows from which a run-time size gets a tile of full height."""
+_EVEN_ENOUGH = 0.85
 
 
 class CpuBatchMatMulWorkload(CpuKernelWorkload):
@@ -32,19 +37,46 @@ class CpuBatchMatMulWorkload(CpuKernelWorkload):
             left=kernel.left.broadcast((*batches, rows, depth)),
             right=kernel.right.broadcast((*batches, depth, columns)),
         )
-        if rows == 1 or columns < _FEWEST_COLUMNS or rows * columns * depth < _FEWEST_PRODUCTS:
+        if rows == 1 or typical(columns) < _FEWEST_COLUMNS or typical(rows * columns * depth) < _FEWEST_PRODUCTS:
             return CpuReduceWorkload.schedule(_as_reduction(kernel), scheduler)
-        panels, indices = Panels(kernel, scheduler.target), list(itertools.product(*map(range, batches)))
-        count = math.ceil(columns / panels.width)
-        ways = scheduler.ways(kernel.output.size * depth / (2 * scheduler.target.lanes), scheduler.threads)
-        pieces = 1 if len(indices) >= 8 * ways else ways // math.gcd(ways, len(indices))
-        if count >= 4 * pieces or count % pieces == 0:
-            rectangles = [(range(rows), part) for part in split_range(count, pieces)]
-        else:
-            parts = row_blocks(range(rows), math.ceil(rows / pieces), panels.height)
-            rectangles = [(part, range(count)) for part in parts]
-        units = [panels.calls(batch, *rectangle) for batch in indices for rectangle in rectangles]
-        return [[[call for unit in part for call in units[unit]] for part in split_range(len(units), ways)]]
+        lanes = scheduler.target.lanes
+
+        def for_columns(least_columns: int) -> Task:
+            if least_columns < _FEWEST_COLUMNS:
+                return CpuReduceWorkload.schedule(_as_reduction(kernel), scheduler)[0]
+
+            def for_rows(least_rows: int) -> Task:
+                return _task(Panels(kernel, scheduler.target, least_rows, least_columns), scheduler)
+
+            return by_size(rows, (_TALL, 1), for_rows)
+
+        return [by_size(columns, (2 * lanes, _FEWEST_COLUMNS, 1), for_columns)]
+
+
+def _task(panels: Panels, scheduler: Scheduler) -> Task:
+    """Threads share the matrices where there are enough, and otherwise the columns or the rows of each."""
+    kernel = panels.kernel
+    *batches, rows, columns = kernel.output.shape
+    cycles = typical(kernel.output.size * kernel.left.shape[-1]) / (2 * scheduler.target.lanes)
+    ways, count = scheduler.ways(cycles, scheduler.threads), ceil_div(columns, panels.width)
+    whole = [Span(0, size) for size in (*batches, rows, count)]
+
+    def share(axis: int) -> float:
+        """How evenly the threads could divide this axis, up to 1."""
+        units = max(typical(whole[axis].count) // (panels.height if axis == len(batches) else 1), 1)
+        return min(units / ceil_div(units, ways) / ways, _EVEN_ENOUGH)
+
+    # Cutting the rows comes last, since each part then packs the same panels.
+    axis = max([*range(len(batches)), len(batches) + 1, len(batches)], key=share)
+    parts = split_span(whole[axis].count, ways, panels.height if axis == len(batches) else 1)
+
+    def calls(spans: list[Span], batch: Shape = ()) -> Chunk:
+        if len(batch) == len(batches):
+            return panels.calls(batch, *spans[-2:])
+        span = spans[len(batch)]
+        return repeat(span.count, lambda index: calls(spans, (*batch, span.start + index)))
+
+    return [only_if(part.count, calls([*whole[:axis], part, *whole[axis + 1 :]])) for part in parts]
 
 
 def _as_reduction(kernel: MatMul) -> Reduce:

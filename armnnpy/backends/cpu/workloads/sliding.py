@@ -11,13 +11,18 @@ from armnnpy.backends.cpu.codegen.calls import Task
 from armnnpy.backends.cpu.codegen.convolution import ConvolutionStage
 from armnnpy.backends.cpu.codegen.costs import best_strategy, channel_multiple, lone_cycles
 from armnnpy.backends.cpu.codegen.depthwise import WindowStage
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_range
+from armnnpy.backends.cpu.codegen.open_bands import open_task
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_range, split_span
 from armnnpy.backends.cpu.codegen.stage import NO_PADS, Stage
 from armnnpy.backends.cpu.codegen.winograd import WinogradStage
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Pool, Sliding, slice_channels
 from armnnpy.layers.common import Window
+from armnnpy.sizes import has_sizes, is_fixed, typical
+
+_CUT_IMAGE_BARRIERS = 50
+"""An image is worth cutting among threads once each part takes as long as so many barriers."""
 
 
 class CpuSlidingWorkload(CpuKernelWorkload):
@@ -43,7 +48,7 @@ class CpuConvolution2dWorkload(CpuSlidingWorkload):
             return super().schedule(kernel, scheduler)
         # Threads share the groups, each of which is a convolution of its own.
         chunks = [_task([group], scheduler, 1, cls.stage)[0] for group in kernel.split_groups()]
-        ways = scheduler.ways(kernel.output.size * kernel.weights[0].size / 16, len(chunks))
+        ways = scheduler.ways(typical(kernel.output.size) * kernel.weights[0].size / 16, len(chunks))
         return [[[call for index in part for call in chunks[index]] for part in split_range(len(chunks), ways)]]
 
     @staticmethod
@@ -123,8 +128,12 @@ def _task(
     """Threads share the rows of a chain or its channels, as the cost model finds faster."""
     target = scheduler.target
     stages = stages_for(kernels, target, stage)
-    strategy = best_strategy(stages, target, threads)
+    if has_open_extent(stages[0].kernel):
+        return open_task(stages[0], scheduler, threads)
     images, height, _, channels = stages[-1].kernel.output.shape
+    if not is_fixed(images):
+        return _batch_task([stage(one_image(each.kernel), target) for each in stages], images, scheduler, threads)
+    strategy = best_strategy(stages, target, threads)
     if strategy.by_channels:
         parts = split_range(channels, strategy.ways, channel_multiple(target))
         cut = [[stage(_channels_of(each.kernel, part), target) for each in stages] for part in parts]
@@ -132,6 +141,30 @@ def _task(
     pipeline = Pipeline(stages, strategy.band, scheduler)
     parts = split_range(images * height, strategy.ways, stages[-1].row_multiple if images == 1 else 1)
     return [pipeline.chunk(part) for part in parts]
+
+
+def _batch_task(stages: Sequence[Stage], images: int, scheduler: Scheduler, threads: int) -> Task:
+    """For a run-time count of images, which is at least two, and stages that are planned for one of them."""
+    strategy, height = best_strategy(stages, scheduler.target, 1), stages[-1].kernel.output.shape[1]
+    pipeline, ways = (
+        Pipeline(stages, strategy.band, scheduler),
+        scheduler.ways(strategy.cycles * typical(images), threads),
+    )
+    # Large images are cut too, so that a few of them still keep every thread busy.
+    row_ways = scheduler.ways(strategy.cycles / _CUT_IMAGE_BARRIERS, ways)
+    rows = split_range(height, row_ways, stages[-1].row_multiple)
+    return [pipeline.images_chunk(own, part) for own in split_span(images, ways // len(rows)) for part in rows]
+
+
+def has_open_extent(kernel: Sliding) -> bool:
+    """Whether anything about one of the kernel's images depends on a run-time size."""
+    views = kernel.output, *kernel.sources
+    return has_sizes((kernel.window, *((view.shape[1:], view.strides[1:]) for view in views)))
+
+
+def one_image(kernel: Sliding) -> Sliding:
+    """The kernel for its first image, if it has a run-time count of them. Its views keep their strides."""
+    return kernel if is_fixed(kernel.output.shape[0]) else kernel.with_views(lambda view: view.slice(0, 0, 1))
 
 
 def _without_gaps(kernel: Sliding) -> Sliding:
@@ -155,7 +188,7 @@ def _as_column(kernel: Sliding) -> Sliding:
         if all(view.try_reshape((1, *column, view.shape[3])) for view in (kernel.output, *kernel.sources)):
             flat = kernel.with_views(lambda view: view.reshape((1, *column, view.shape[3])))
             return replace(flat, window=replace(window, output=column))
-    if height == kernel.source.shape[1] == 1 < width:
+    if height == kernel.source.shape[1] == 1 and width != 1:
         turned = Window(window.size[::-1], window.stride[::-1], window.dilation[::-1], window.pads[::-1], (width, 1))
         kernel = kernel.with_views(lambda view: view.transpose((0, 2, 1, 3)))
         return replace(kernel, window=turned, weights=kernel.weights.swapaxes(1, 2))
