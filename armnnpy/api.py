@@ -7,6 +7,7 @@ from typing import Any
 
 from armnnpy.network import Network
 from armnnpy.optimizer import optimize
+from armnnpy.optimizer.carry import with_carried_state
 from armnnpy.optimizer.outputs import with_outputs
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import ModelSource, parse
@@ -22,6 +23,7 @@ def load(
     reference_arithmetic: bool = False,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] | None = None,
+    carry: bool | Mapping[str, str] | None = None,
     profile: bool = False,
     passes: bool = True,
     cache_dir: str | os.PathLike[str] | None = None,
@@ -39,6 +41,8 @@ def load(
             less accurate than the default.
         input_shapes: Shapes by input name, in place of the file's.
         outputs: The names of the tensors that a run gives, inner ones too, in place of the file's outputs.
+        carry: Outputs that feed inputs in the next call, as {input: output}. True pairs those of the same name, shape
+            and type. They become state, which starts at zero, and leave `inputs` and `outputs`.
         profile: Records events for `model.profiler`.
         passes: False keeps every layer apart, to help find a fault. It is slower.
         cache_dir: Where compiled code is kept. The default is ARMNNPY_CACHE_DIR, or the user's cache folder.
@@ -56,8 +60,10 @@ def load(
         limits=limits or Limits(),
     )
     network = source if isinstance(source, Network) else parse(source, options.limits)
+    is_whole_file = network is not source and outputs is None and not carry
+    if carry:
+        network, input_shapes = with_carried_state(network, carry, {} if input_shapes is None else input_shapes)
     if outputs is not None:
         network = with_outputs(network, outputs)
     optimized = optimize(network, backends, options, input_shapes=input_shapes)
-    is_whole_file = network is not source and outputs is None
     return Runtime().load(dataclasses.replace(optimized, is_whole_file=is_whole_file))

@@ -11,21 +11,24 @@ from armnnpy.metadata import Metadata, TensorMetadata
 from armnnpy.network import Network, Signature, SourceFile, Tensor
 
 
-class _FileWithOutputs(NamedTuple):
-    """A network's file, whose metadata follows the chosen outputs."""
+class SelectedFile(NamedTuple):
+    """The file of a network with other inputs or outputs than the file's own. Its metadata follows them."""
 
     file: SourceFile
+    own_inputs: int
     own_outputs: int
-    positions: list[int | None]
-    """Where each chosen tensor is among the file's own outputs, if it is one."""
+    inputs: Sequence[int]
+    outputs: Sequence[int | None]
+    """Where each output is among the file's own, if it is one."""
 
     def content(self) -> bytes:
         return self.file.content()
 
     def metadata(self, inputs: int, outputs: int) -> Metadata:
-        packed = self.file.metadata(inputs, self.own_outputs)
-        chosen = [TensorMetadata() if position is None else packed.outputs[position] for position in self.positions]
-        return dataclasses.replace(packed, outputs=tuple(chosen))
+        packed = self.file.metadata(self.own_inputs, self.own_outputs)
+        given = [packed.inputs[position] for position in self.inputs]
+        chosen = [TensorMetadata() if position is None else packed.outputs[position] for position in self.outputs]
+        return dataclasses.replace(packed, inputs=tuple(given), outputs=tuple(chosen))
 
 
 def with_outputs(network: Network, names: Sequence[str]) -> Network:
@@ -42,7 +45,8 @@ def with_outputs(network: Network, names: Sequence[str]) -> Network:
     }
     if network.file is not None:
         own = {tensor: position for position, tensor in enumerate(network.outputs)}
-        chosen.file = _FileWithOutputs(network.file, len(network.outputs), list(map(own.get, chosen.outputs)))
+        inputs, outputs = range(len(network.inputs)), list(map(own.get, chosen.outputs))
+        chosen.file = SelectedFile(network.file, len(network.inputs), len(network.outputs), inputs, outputs)
     return chosen
 
 
