@@ -146,6 +146,7 @@ class LoadedPlan:
                 steps = [index for index, _ in group]
                 run = _Run(backend, copies.get(steps[0], []), [self._configure(index) for index in steps])
                 self._runs.append(run)
+                self._release_weights()  # before the compiler takes its memory
                 self._calls += [*run.copies, self._factories[backend].chain(run.workloads)]
         self._writes = [
             (position, handle(backend, tensor).write)

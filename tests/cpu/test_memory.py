@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -49,3 +50,20 @@ def test_a_model_holds_none_of_the_callers_arrays_after_a_run(rng, backend, way)
     del arrays, out
     gc.collect()
     assert all(reference() is None for reference in references)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_packing_never_copies_a_whole_matrix(rng, dtype):
+    """Packed weights are mapped, so only numpy's temporary arrays are traced. The odd sizes need padding."""
+    w, count = ModelWriter(rng), 8003 // np.dtype(dtype).itemsize
+    x = w.input((1, 5001), dtype)
+    weights = w.constant(np.ones((count, 5001), dtype), dtype, *([0.01] if dtype == "int8" else []))
+    source = w.finish(w.op("FULLY_CONNECTED", [x, weights], w.tensor((1, count), dtype), "FullyConnectedOptions"))
+    network = armnnpy.parse(source)
+    armnnpy.load(network, "CpuAcc")  # imports what it needs
+    tracemalloc.start()
+    try:
+        armnnpy.load(network, "CpuAcc")
+        assert tracemalloc.get_traced_memory()[1] < len(source) / 2
+    finally:
+        tracemalloc.stop()

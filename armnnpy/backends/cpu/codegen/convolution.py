@@ -149,7 +149,9 @@ class ConvolutionStage(Stage[Convolution]):
             if self.format.fill:
                 bias = (bias - self.format.fill * filters.sum(1, np.int64)).astype(np.int32)
             if self._weight_offset:
-                filters = (filters - self._weight_offset).astype(np.int8)
+                filters = np.subtract(
+                    filters, self._weight_offset, out=np.empty_like(filters, np.int8), casting="unsafe"
+                )
         return filters.reshape(len(filters), -1, length), bias, epilogue
 
 

@@ -10,7 +10,7 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue
 from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
 from armnnpy.backends.cpu.codegen.repeat import by_size
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_range
 from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.network import Tensor
 from armnnpy.sizes import typical
@@ -20,6 +20,8 @@ from armnnpy.utils.integers import ceil_div
 _FEW_PIXELS = 12
 """Below this a product is bound by reading its weights, so 8-bit ones stay narrow."""
 _MOST_PREFETCHES = 8
+_PACKING_BYTES = 4 << 20
+"""About how much is packed at once, so that converting a large matrix never copies all of it."""
 
 
 class Walk(NamedTuple):
@@ -121,11 +123,14 @@ def _panels(
     """[channel, run, element] filters as rows of bytes: each block's bias, then its weights word by word."""
     channels, runs, length = filters.shape
     group, blocks, words = instruction.group, ceil_div(channels, tile.channels), ceil_div(length, instruction.group)
-    if blocks * tile.channels > channels or words * group > length:
-        spare = blocks * tile.channels - channels
-        filters, bias = np.pad(filters, ((0, spare), (0, 0), (0, words * group - length))), np.pad(bias, (0, spare))
     panels = scheduler.zeros((blocks, tile.channels * (4 + runs * words * group * np.dtype(dtype).itemsize)), np.uint8)
-    panels[:, : 4 * tile.channels].view(bias.dtype)[...] = bias.reshape(blocks, -1)
-    source = np.ascontiguousarray(filters, dtype).reshape(blocks, tile.channels, -1)
-    instruction.pack(panels[:, 4 * tile.channels :], source, group)
+    padded_bias = np.pad(bias, (0, blocks * tile.channels - channels))
+    panels[:, : 4 * tile.channels].view(bias.dtype)[...] = padded_bias.reshape(blocks, -1)
+    for part in split_range(blocks, ceil_div(panels.nbytes, _PACKING_BYTES)):
+        source = filters[part.start * tile.channels : part.stop * tile.channels]
+        spare = len(part) * tile.channels - len(source)
+        if spare or words * group > length:
+            source = np.pad(source, ((0, spare), (0, 0), (0, words * group - length)))
+        source = np.ascontiguousarray(source, dtype).reshape(len(part), tile.channels, -1)
+        instruction.pack(panels[part.start : part.stop, 4 * tile.channels :], source, group)
     return panels

@@ -21,6 +21,7 @@ from armnnpy.utils.integers import ceil_div
 K = TypeVar("K", bound=Sliding)
 
 NO_PADS: Pads = ((0, 0), (0, 0))
+_WIDENED_AT_ONCE = 1 << 20
 
 
 class Format(NamedTuple):
@@ -102,7 +103,7 @@ class Stage(ABC, Generic[K]):
 
 def centred_weights(kernel: Weighted) -> Array:
     if kernel.weight_zero or kernel.weights.dtype == np.uint8:
-        return kernel.weights.astype(np.int16) - np.int16(kernel.weight_zero)
+        return np.subtract(kernel.weights, kernel.weight_zero, dtype=np.int16)
     return kernel.weights
 
 
@@ -114,8 +115,8 @@ def sum_reach(kernel: Weighted, filters: Array) -> Array:
     """For integer filters as [channel, tap]: how far each channel's sum of products can be from zero."""
     limits = np.iinfo(kernel.source.dtype)
     farthest = max(limits.max - kernel.source_zero, kernel.source_zero - limits.min)
-    reach: Array = np.abs(filters, dtype=np.int16).sum(1, np.int64) * farthest
-    return reach
+    pieces = np.array_split(filters, ceil_div(filters.size, _WIDENED_AT_ONCE))
+    return np.concatenate([np.abs(piece, dtype=np.int16).sum(1, np.int64) for piece in pieces]) * farthest
 
 
 def with_accumulator(epilogue: Expr, total: Expr) -> Expr:
