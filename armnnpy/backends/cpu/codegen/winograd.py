@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen import outliers
 from armnnpy.backends.cpu.codegen.calls import Address, Call
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
-from armnnpy.backends.cpu.codegen.epilogue import bind_epilogue
+from armnnpy.backends.cpu.codegen.epilogue import Epilogue, bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.backends.cpu.codegen.gemm import choose_tile
 from armnnpy.backends.cpu.codegen.packed import PackedProduct, Walk
@@ -104,7 +105,29 @@ class WinogradStage(Stage[Convolution]):
             others = (Address.of(view, image, rows.start) for view in operands)
             return [*calls, Call(back, [rows.count, Address.of(products), target, *others])]
 
-        return make
+        if transform.is_integer or transform.size != outliers.TILE or scheduler.fast_math:
+            return make
+        return self._guarded(make, binding, epilogue, operands)
+
+    def _guarded(self, make: RowMaker, binding: Binding, epilogue: Epilogue, operands: list[View]) -> RowMaker:
+        """Adds the calls that find the tiles with an outlier, and compute them again."""
+        weights, scheduler, width = self.kernel.weights, binding.scheduler, self.window.output[1]
+        count, _, _, depth = weights.shape
+        source = Access(self.format.dtype, binding.source.strides)
+        energies = binding.space.view((outliers.covered(binding.most_rows), outliers.covered(width)), "float32")
+        taps = scheduler.once(weights, "channels last", lambda: scheduler.constant(np.moveaxis(weights, 0, 3)))
+        measure = outliers.EnergyRoutine(outliers.covered(width), depth, source)
+        repair = outliers.RepairRoutine(width, depth, count, source, epilogue)
+
+        def make_guarded(image: int, rows: Span, corner: Address, target: Address) -> list[Call]:
+            others = (Address.of(view, image, rows.start) for view in operands)
+            return [
+                Call(measure, [outliers.covered(rows.count), corner, Address.of(energies)]),
+                *make(image, rows, corner, target),
+                Call(repair, [rows.count, Address.of(energies), corner, Address(taps), target, *others]),
+            ]
+
+        return make_guarded
 
     def _matrices(self, space: ScratchSpace, tiles: int, channels: int, dtype: str) -> View:
         """[position, tile, channel]. An odd count of lines in each matrix spreads them over the cache's sets."""
