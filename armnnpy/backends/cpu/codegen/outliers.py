@@ -12,7 +12,7 @@ from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
 from armnnpy.backends.cpu.codegen.formula import Access
-from armnnpy.compiler.llvm import F32, I32, IrType, Pointer, Value, Variable
+from armnnpy.compiler.llvm import F32, I32, IrType, Pointer, Value, Variable, concatenate
 from armnnpy.utils.integers import ceil_div
 
 TILE = 4
@@ -39,17 +39,16 @@ class EnergyRoutine(Routine):
         # No lane may reach the next pixel. Counting some channels twice does no harm.
         lanes = min(code.target.lanes, 1 << self.depth.bit_length() - 1)
         _, row_step, pixel_step, _ = self.source.strides
-        with code.loop(0, rows, never_empty=True) as y, code.loop(0, self.columns, never_empty=True) as x:
-            pixel = source + (y * row_step + x * pixel_step)
-            last = (pixel + (self.depth - lanes)).load(lanes).convert(F32)
-            squares = Variable(last * last)
+        with code.loop(0, rows, never_empty=True) as y, code.loop(0, self.columns, TILE, never_empty=True) as start:
+            x = start.min(self.columns - TILE)
+            pixels = [source + (y * row_step + (x + at) * pixel_step) for at in range(TILE)]
+            lasts = [(pixel + (self.depth - lanes)).load(lanes).convert(F32) for pixel in pixels]
+            squares = [Variable(last * last) for last in lasts]
             with code.loop(0, self.depth - lanes, lanes) as channel:
-                value = (pixel + channel).load(lanes).convert(F32)
-                squares.set(value.multiply_add(value, squares.get()))
-            total = squares.get()
-            while (half := total.type.lanes // 2) > 0:
-                total = total.slice(0, half) + total.slice(half, half)
-            energies[y * self.columns + x] = total.lane(0)
+                for pixel, total in zip(pixels, squares):
+                    value = (pixel + channel).load(lanes).convert(F32)
+                    total.set(value.multiply_add(value, total.get()))
+            (energies + (y * self.columns + x)).store(_lane_sums([total.get() for total in squares]))
 
 
 @dataclass(frozen=True)
@@ -125,3 +124,11 @@ class RepairRoutine(Routine):
 
 def _sum(values: list[Value]) -> Value:
     return functools.reduce(operator.add, values)
+
+
+def _lane_sums(vectors: list[Value]) -> Value:
+    """One lane for the sum of each vector. Adding neighbouring lanes of them all together takes the fewest shuffles."""
+    totals = concatenate(vectors)
+    while (lanes := totals.type.lanes) > len(vectors):
+        totals = totals.shuffle(range(0, lanes, 2)) + totals.shuffle(range(1, lanes, 2))
+    return totals
