@@ -1,10 +1,16 @@
 """No value, however large, reaches a float output that does not depend on it."""
 
+import shutil
+
 import numpy as np
 import pytest
 from harness import ModelWriter, single_operator
+from harness.standalone import emulator_for, run_standalone
 
 import armnnpy
+from armnnpy.backends.cpu.codegen.winograd import WinogradStage
+from armnnpy.backends.cpu.targets import TARGETS, host_targets
+from armnnpy.backends.cpu.workloads.sliding import CpuConvolution2dWorkload
 
 OUTLIERS = [1e5, 1e9, -3.4e38, np.inf, np.nan]
 
@@ -23,6 +29,10 @@ def assert_contained(source, backend, x, place, outliers=OUTLIERS, **options):
             np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-5 * abs(outlier))
 
 
+def force_winograd(monkeypatch, size):
+    monkeypatch.setattr(CpuConvolution2dWorkload, "stage", staticmethod(lambda *both: WinogradStage(*both, size)))
+
+
 def any_place(rng, x):
     return tuple(rng.integers(x.shape))
 
@@ -30,12 +40,8 @@ def any_place(rng, x):
 @pytest.mark.parametrize(("depth", "count"), [(12, 9), (32, 40)])
 @pytest.mark.parametrize("size", [2, 4])
 @pytest.mark.backend("CpuAcc")
-def test_winograd(rng, monkeypatch, tmp_path, size, depth, count):
-    from armnnpy.backends.cpu.codegen.winograd import WinogradStage
-    from armnnpy.backends.cpu.targets import host_targets
-    from armnnpy.backends.cpu.workloads.sliding import CpuConvolution2dWorkload
-
-    monkeypatch.setattr(CpuConvolution2dWorkload, "stage", staticmethod(lambda *both: WinogradStage(*both, size)))
+def test_winograd(rng, monkeypatch, size, depth, count):
+    force_winograd(monkeypatch, size)
     for case, target in enumerate(host_targets()[::-2]):
         w = ModelWriter(rng)
         x = w.input((2, *rng.integers(5, 19, 2), depth))
@@ -45,6 +51,20 @@ def test_winograd(rng, monkeypatch, tmp_path, size, depth, count):
         for place in [(0, 0, 0, 0), (1, -1, -1, -1), any_place(rng, array), any_place(rng, array)]:
             own = {"CpuAcc": {"target": target.name}}
             assert_contained(source, "CpuAcc", array, place, threads=1 + case, backend_options=own)
+
+
+@pytest.mark.parametrize("target", [TARGETS["neon"], *host_targets()[:1]], ids=str)
+@pytest.mark.backend("CpuAcc")
+def test_repaired_tiles_finish_their_epilogue_and_stay_within_their_tensors(rng, require, monkeypatch, target):
+    require(emulator_for(target) is None or shutil.which(emulator_for(target)), "qemu is not installed")
+    force_winograd(monkeypatch, 4)
+    w = ModelWriter(rng)
+    x = w.input((1, 9, 10, 11))
+    y = w.op("CONV_2D", [x, *w.parameters(x, (11, 3, 3, 11))], w.like(x), "Conv2DOptions", strideH=1, strideW=1)
+    source, array = w.finish(w.op("ADD", [y, x], w.like(x), "AddOptions")), rng.standard_normal(w.shape(x), np.float32)
+    array[0, 0, 0, 0] = array[0, 7, 7, 10] = np.nan
+    (want,) = armnnpy.load(source, "CpuRef").run(array)
+    np.testing.assert_allclose(run_standalone(source, target, [array])[0], want, atol=2e-5)
 
 
 @pytest.mark.parametrize("backend", ["CpuAcc", "GpuAcc"])
