@@ -112,6 +112,10 @@ class WeightStore(Protocol):
 class SourceFile(Protocol):
     """The file that a network was read from."""
 
+    @property
+    def name(self) -> str:
+        """Its path, or what messages call it if it has none."""
+
     def content(self) -> bytes: ...
 
     def metadata(self, inputs: int, outputs: int) -> Metadata:

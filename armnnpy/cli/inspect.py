@@ -19,6 +19,7 @@ def inspect(
     model: shared.ModelPath,
     compute: shared.Backends = None,
     dot: Annotated[Path | None, Option(metavar="FILE.dot", help="Save the graph for Graphviz.")] = None,
+    tensors: Annotated[bool, Option("--tensors", help="List the names of the tensors that layers compute.")] = False,
     input_shape: shared.Shapes = None,
     fast_math: shared.FastMath = False,
     option: shared.BackendOptions = None,
@@ -31,6 +32,11 @@ def inspect(
         write_text(dot, found.as_dot())
     if as_json:
         print_result(found.as_dict())
+        return
+    if tensors:
+        main = [layer for layer in found.layers if not layer.network]
+        named = [[layer.layer, *pair] for layer in main for pair in zip(layer.outputs, layer.tensors)]
+        print_table(["Layer", "Output", "Name"], named)
         return
     for text in filter(None, (found.metadata.name, found.metadata.description)):
         say(" ".join(text.split()))

@@ -106,6 +106,7 @@ def run(
         elif (first := next(arrays, None)) is not None:  # if every run fails, an older file stays
             write_npz(output, itertools.chain([first], arrays))
         if profile and printer.succeeded:
+            tools.measure_peaks(loaded)
             write_text(profile, loaded.profiler.as_json())
     if as_json and (printer.succeeded or len(groups) > 1):
         print_result({"runs": printer.records})

@@ -21,6 +21,10 @@ class SelectedFile(NamedTuple):
     outputs: Sequence[int | None]
     """Where each output is among the file's own, if it is one."""
 
+    @property
+    def name(self) -> str:
+        return self.file.name
+
     def content(self) -> bytes:
         return self.file.content()
 

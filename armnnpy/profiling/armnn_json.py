@@ -11,7 +11,7 @@ from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, Measureme
 FORMAT_VERSION = 1
 
 
-def to_json(roots: Sequence[Event]) -> str:
+def to_json(roots: Sequence[Event], about: dict[str, Any]) -> str:
     labels = dict.fromkeys([OPTIMIZE, LOAD, INFERENCE, *(root.label for root in roots)])
     numbers, workloads = itertools.count(1), dict[int, WorkloadInfo]()
     sections: dict[str, Any] = {}
@@ -22,7 +22,8 @@ def to_json(roots: Sequence[Event]) -> str:
         {"Name": f"{info.name}_Construct", "GUID": str(guid), "Backend": info.backend, **info.details}
         for guid, info in workloads.items()
     ]
-    return json.dumps({"ArmNN": {"Graph": graph, **sections, "format_version": FORMAT_VERSION}}, indent=1)
+    document = {"Graph": graph, **sections, "format_version": FORMAT_VERSION, "about": about}
+    return json.dumps({"ArmNN": document}, indent=1, default=str)  # an option may be a path
 
 
 def _merged(runs: list[Event], numbers: Iterator[int], workloads: dict[int, WorkloadInfo]) -> tuple[str, Any]:
@@ -33,6 +34,9 @@ def _merged(runs: list[Event], numbers: Iterator[int], workloads: dict[int, Work
         workloads[info.guid] = info
         node = {"GUID": str(info.guid), "type": "Event", "backend": info.backend, "workload": info.name}
         node |= {"layers": info.layers, "multiply_adds": info.multiply_adds, "bytes": info.bytes_moved}
+        node |= {"operator": info.operator, "arithmetic": info.arithmetic}
+        node["inputs"] = [tensor._asdict() for tensor in info.inputs]
+        node["outputs"] = [tensor._asdict() for tensor in info.outputs]
     children: dict[object, list[Event]] = {}
     for run in runs:
         for name, value, unit in (*run.measurements, *_wall_clock(run)):

@@ -34,6 +34,14 @@ def multiply_adds(layer: Layer) -> int:
     return 0
 
 
+def arithmetic(layer: Layer) -> str:
+    """The element type in which a layer with multiply-adds multiplies. A hybrid layer quantizes its input first."""
+    x, weights = layer.operands[:2]
+    if x.dtype.kind == "f" and weights.dtype.kind == "f":
+        return x.dtype.name
+    return "int16" if x.dtype.name == "int16" else "int8"
+
+
 def bytes_moved(layer: Layer) -> int:
     """The least that it must read and write: each of its tensors once."""
     return sum(tensor.info.nbytes for tensor in {*layer.operands, *layer.outputs})

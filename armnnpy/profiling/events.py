@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Tensor
-from armnnpy.profiling.cost import bytes_moved, multiply_adds
+from armnnpy.profiling.cost import arithmetic, bytes_moved, multiply_adds
 from armnnpy.tensor import type_name
 
 OPTIMIZE, LOAD, INFERENCE = "optimize_measurements", "loaded_network_measurements", "inference_measurements"
@@ -25,6 +25,21 @@ class Measurement(NamedTuple):
     unit: str = "us"
 
 
+class TensorSummary(NamedTuple):
+    """A tensor as a profile lists it. `name` is the one that the model's file gives it."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+
+    @staticmethod
+    def of(tensor: Tensor) -> "TensorSummary":
+        return TensorSummary(tensor.name, tensor.shape, type_name(tensor.dtype))
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
 @dataclass(frozen=True, eq=False)
 class WorkloadInfo:
     """Which workload an event belongs to. It holds text alone, so a profile keeps no weights alive."""
@@ -36,6 +51,12 @@ class WorkloadInfo:
     details: dict[str, object]
     multiply_adds: int
     bytes_moved: int
+    operator: str
+    """The types of the covered layers that have multiply-adds, or else that of the workload's own layer."""
+    arithmetic: str
+    """The element type of the multiply-adds, if it has any."""
+    inputs: tuple[TensorSummary, ...]
+    outputs: tuple[TensorSummary, ...]
 
     @staticmethod
     def of(workload: str, backend: str, layer: Layer, sources: Mapping[int, Layer], caveat: str = "") -> "WorkloadInfo":
@@ -44,9 +65,21 @@ class WorkloadInfo:
         for role, tensors in (("Input", layer.inputs), ("Output", layer.outputs)):
             details |= {f"{role} {index}": _tensor_details(tensor) for index, tensor in enumerate(tensors) if tensor}
         details |= _parameters(sources.get(layer.guid)) | layer.descriptor.details()
-        names = tuple(covered.name for covered in layer.covered)
-        work = sum(multiply_adds(sources[each.guid]) for each in layer.covered if each.guid in sources)
-        return WorkloadInfo(workload, layer.guid, backend, names, details, work, bytes_moved(layer))
+        covered = [sources[each.guid] for each in layer.covered if each.guid in sources]
+        multiplying = [each for each in covered if multiply_adds(each)]
+        return WorkloadInfo(
+            name=workload,
+            guid=layer.guid,
+            backend=backend,
+            layers=tuple(each.name for each in layer.covered),
+            details=details,
+            multiply_adds=sum(map(multiply_adds, multiplying)),
+            bytes_moved=bytes_moved(layer),
+            operator=" + ".join(sorted({each.type for each in multiplying})) or layer.type,
+            arithmetic=arithmetic(max(multiplying, key=multiply_adds)) if multiplying else "",
+            inputs=tuple(TensorSummary.of(tensor) for tensor in layer.operands if not tensor.is_constant),
+            outputs=tuple(map(TensorSummary.of, layer.outputs)),
+        )
 
     def label(self, stage: str) -> str:
         return f"{'+'.join(self.layers)}_{self.name}_{stage}"

@@ -2,50 +2,67 @@
 
 import html
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from string import Template
 
+from armnnpy.profiling import table
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE
-from armnnpy.profiling.recording import Recording, Scope
-from armnnpy.profiling.table import layer_table, summary
+from armnnpy.profiling.recording import Recording
+from armnnpy.profiling.scopes import Scope
 from armnnpy.profiling.trace import STAGE_TITLES, Span, lanes
 from armnnpy.utils.text import backend_colour, duration, printable
 
 _TICKS = 4
 
 
-def to_html(profile: Recording, roots: Sequence[Scope], title: str) -> str:
+def to_html(
+    profile: Recording, roots: Sequence[Scope], title: str, slowest_first: bool, against: Recording | None
+) -> str:
     placed = lanes(roots)
     sections = [
+        ("Against the earlier profile", _changes(profile, against, slowest_first) if against else ""),
         ("The last run", _timeline(placed, INFERENCE, last=True)),
-        ("Layers", _layers(profile)),
+        ("Totals", _totals(profile)),
+        ("Layers", _layers(profile, slowest_first)),
         ("Your events", _own_events(roots)),
         ("Optimizing", _timeline(placed, OPTIMIZE)),
         ("Loading", _timeline(placed, LOAD)),
     ]
-    body = "\n".join(f"<h2>{heading}</h2>\n{content}" for heading, content in sections if content)
+    facts = [f"<dt>{_text(name)}</dt><dd>{_text(text)}</dd>" for name, text in table.facts(profile).items()]
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.substitute(title=_text(title), summary=_text(summary(profile)), legend=_legend(profile), body=body)
+    return template.substitute(
+        title=_text(title),
+        summary=_text(table.summary(profile)),
+        legend=_legend(profile),
+        facts="".join(facts),
+        remarks=_remarks(table.remarks(profile)),
+        body="\n".join(f"<h2>{heading}</h2>\n{content}" for heading, content in sections if content),
+    )
 
 
 def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
+def _remarks(lines: Iterable[str]) -> str:
+    return "".join(f'<p class="remark">{_text(line)}</p>' for line in lines)
+
+
 def _legend(profile: Recording) -> str:
-    shares = Counter[str]()
-    for layer in profile.layers:
-        shares.update({layer.backend: layer.share})
     return "".join(
-        f'<span class="chip" style="background:{backend_colour(backend)}">'
-        f"{_text(backend or 'other')} {share:.0%}</span>"
-        for backend, share in shares.most_common()
+        f'<span class="chip" style="background:{_colour(total.name)}">{_text(total.name)} {total.share:.0%}</span>'
+        for total in profile.totals("backend")
     )
 
 
+def _colour(backend: str) -> str:
+    """Totals put in brackets what ran on no backend."""
+    return backend_colour("" if backend.startswith("(") else backend)
+
+
 def _timeline(placed: list[list[tuple[int, Span]]], label: str, last: bool = False) -> str:
+    """The first or the last time that an outermost event ran, as bars that nest downwards."""
     found = [
         (span.start, lane, at)
         for lane, spans in enumerate(placed)
@@ -55,7 +72,8 @@ def _timeline(placed: list[list[tuple[int, Span]]], label: str, last: bool = Fal
     if not found:
         return ""
     _, lane, at = max(found) if last else min(found)
-    (base, whole), bars, levels = placed[lane][at], [], 1
+    base, whole = placed[lane][at]
+    bars, levels = [], 1
     length = whole.stop - whole.start or 1
     for level, span in placed[lane][at:]:
         if level <= base and span is not whole:
@@ -71,14 +89,44 @@ def _timeline(placed: list[list[tuple[int, Span]]], label: str, last: bool = Fal
     return f'<div class="timeline" style="--levels:{levels}">{"".join(bars)}</div><div class="ticks">{ticks}</div>'
 
 
-def _layers(profile: Recording) -> str:
-    columns, rows = layer_table(profile)
-    largest = max((layer.share for layer in profile.layers), default=0) or 1
-    bars = [
-        f'<div class="bar" style="width:{layer.share / largest:.1%};background:{backend_colour(layer.backend)}"></div>'
-        for layer in profile.layers
-    ]
-    return _table([*columns, ""], ([*map(_text, row), bar] for row, bar in zip(rows, bars)))
+def _layers(profile: Recording, slowest_first: bool) -> str:
+    layers = table.ordered(profile.layers, slowest_first)
+    columns, rows = table.layer_table(layers, without=("Workload", "Input", "Output", "Tensor"))
+    largest = max((layer.share for layer in layers), default=0) or 1
+    lines = []
+    for layer, (name, *figures) in zip(layers, rows):
+        tensors = ", ".join(tensor.name for tensor in layer.outputs)
+        inputs, outputs = (" ".join(map(str, side)) for side in (layer.inputs, layer.outputs))
+        names = _with_note(name, tensors)
+        shapes = _with_note(f"{inputs} \N{RIGHTWARDS ARROW} {outputs}" if outputs else "", layer.workload)
+        lines.append([names, shapes, *map(_text, figures), _bar(layer.share / largest, backend_colour(layer.backend))])
+    return _table(["Layer and tensor", "Shapes and workload", *columns[1:], ""], lines)
+
+
+def _with_note(text: str, note: str) -> str:
+    """A cell with a second line, which is cut to fit and shown whole on hovering."""
+    return f'{_text(text)}<small title="{_text(note)}">{_text(note)}</small>'
+
+
+def _bar(fraction: float, colour: str) -> str:
+    return f'<div class="bar" style="width:{fraction:.1%};background:{colour}"></div>'
+
+
+def _totals(profile: Recording) -> str:
+    tables = []
+    for by in ("operator", "backend"):
+        columns, rows = table.totals_table(profile, by)
+        bars = [
+            _bar(total.share, _colour(total.name) if by == "backend" else "#aab3bf") for total in profile.totals(by)
+        ]
+        tables.append(_table([*columns, ""], ([*map(_text, row), bar] for row, bar in zip(rows, bars))))
+    return f'<div class="totals">{"".join(tables)}</div>' if profile.layers else ""
+
+
+def _changes(profile: Recording, against: Recording, largest_first: bool) -> str:
+    columns, rows = table.change_table(profile, against, largest_first)
+    cells = [list(map(_text, row)) for row in rows]
+    return _remarks(table.differing_facts(profile, against)) + _table(columns, cells)
 
 
 def _own_events(roots: Sequence[Scope]) -> str:

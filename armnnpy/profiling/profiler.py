@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from typing import Any
 
 from armnnpy.profiling.armnn_json import to_json
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, WorkloadInfo
@@ -50,6 +51,8 @@ class Profiler:
 
     def __init__(self, enabled: bool = False) -> None:
         self.enabled = enabled
+        self.about: dict[str, Any] = {}
+        """What is profiled, and on which devices, as JSON values. A model fills it in."""
         # Kept apart so that a long run never pushes the load out.
         self._setup: deque[Event] = deque(maxlen=2 * KEPT_LOADS)
         self._runs, self._own = _Recent(), _Recent()
@@ -72,9 +75,16 @@ class Profiler:
         """The outermost events that are kept, oldest first."""
         return sorted([*self._setup.copy(), *self._runs.events(), *self._own.events()], key=lambda event: event.start)
 
+    def workloads(self) -> list[WorkloadInfo]:
+        """The workloads of the runs that are kept."""
+        events = self._runs.events()
+        for event in events:
+            events += event.children
+        return list(dict.fromkeys(event.workload for event in events if event.workload))
+
     def as_json(self) -> str:
         """The profile in Arm NN 23.08's format."""
-        return to_json(self.events())
+        return to_json(self.events(), self.about)
 
     def report(self) -> Profile:
         """The events so far, to show as a table, a trace or a page."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE
-from armnnpy.profiling.recording import Scope
+from armnnpy.profiling.scopes import Scope
 
 STAGE_TITLES = {OPTIMIZE: "Optimize", LOAD: "Load", INFERENCE: "Inference"}
 _ROUNDING = 1e-2

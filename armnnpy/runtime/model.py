@@ -19,6 +19,7 @@ from armnnpy.optimizer.input_shapes import input_positions
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import parse
 from armnnpy.profiling import Profiler
+from armnnpy.runtime.about import about
 from armnnpy.runtime.arguments import accept, accept_outputs, in_order, ready_form, wrong_output
 from armnnpy.runtime.bindings import Binding, binding_of
 from armnnpy.runtime.loaded import LoadedPlan
@@ -64,6 +65,7 @@ class Model:
         ]
         self.outputs: list[Binding] = [binding_of(tensor) for tensor in plan.outputs]
         self.profiler: Profiler = optimized.planner.profiler
+        self._describe_to_profiler(optimized)
         stream = Stream(optimized.planner, State(initial))
         self._contents: _Contents | None = _Contents(optimized, initial, stream)
         self._last_placement: list[Placement] = []
@@ -180,6 +182,7 @@ class Model:
         optimized, _, stream = self._open()
         if self._is_torn:
             raise ExecutionError("The process forked during a run, which left the state half updated. Call reset().")
+        self._describe_to_profiler(optimized)  # it may have been enabled since the load
         arrays = [accept(binding, value) for binding, value in zip(bindings, values)]
         shapes = tuple(array.shape for array in arrays)
         if network is optimized.network:
@@ -194,6 +197,10 @@ class Model:
             return loaded.run_profiled(arrays) if self.profiler.enabled else loaded.run(arrays)
         except MemoryError:
             raise out_of_memory("run the model") from None
+
+    def _describe_to_profiler(self, optimized: OptimizedNetwork) -> None:
+        if self.profiler.enabled and not self.profiler.about:
+            self.profiler.about = about(optimized)
 
     def _open(self) -> _Contents:
         if (contents := self._contents) is None:

@@ -7,6 +7,7 @@ from armnnpy.tools.compilation import Compilation, precompile
 from armnnpy.tools.files.inputs import InputOptions
 from armnnpy.tools.inspection import Inspection, LayerReport, inspect
 from armnnpy.tools.operator_table import OperatorTable, operators
+from armnnpy.tools.peaks import measure_peaks
 from armnnpy.tools.postprocess import Finding
 from armnnpy.tools.prediction import Prediction, read_input, run
 
@@ -25,6 +26,7 @@ __all__ = [
     "bench",
     "compare",
     "inspect",
+    "measure_peaks",
     "operators",
     "precompile",
     "read_input",

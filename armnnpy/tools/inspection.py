@@ -40,6 +40,8 @@ class LayerReport:
     """The layer whose workload also does this one's work."""
     network: str
     """The signature or subgraph that it is in; empty for the main network."""
+    tensors: tuple[str, ...] = ()
+    """The file's names for its outputs, which `load(..., outputs=)` takes."""
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,7 @@ def _layer_reports(plan: Plan, network: str) -> list[LayerReport]:
             cost.multiply_adds(each) if each is layer else 0,
             hosts.get(each.guid),
             network,
+            tuple(tensor.name for tensor in each.outputs),
         )
         for record, (each, layer) in zip(plan.placement, covered)
     ]

@@ -44,7 +44,7 @@ def test_the_json_has_arm_nns_form(backend, prefix, require):
     jsonschema.validate(document, SCHEMA)
     root = document["ArmNN"]
     sections = ["Graph", "optimize_measurements", "loaded_network_measurements", "inference_measurements"]
-    assert [key.split("_#")[0] for key in root] == [*sections, "format_version"]
+    assert [key.split("_#")[0] for key in root] == [*sections, "format_version", "about"]
     numbers = [number for _, number, _ in events(root)]
     assert numbers == list(range(1, len(numbers) + 1))
 
@@ -126,11 +126,14 @@ def test_the_tables_figures():
     dense = measured([2, 3, 900], layers=["dense"], backend="CpuAcc", multiply_adds=6000, bytes=1500)
     workloads = {"dense_#2": dense, "RefMeanWorkload_Execute_#3": measured([0.001] * 3, "ms")}  # the last is Arm NN's
     profile = Profile(json.dumps({"ArmNN": {"inference_measurements_#1": measured([5, 6, 950], **workloads)}}))
-    assert [line.split() for line in profile.as_table().splitlines()[1:]] == [
+    layers, operators, backends, closing = profile.as_table().split("\n\n")
+    assert [line.split() for line in layers.splitlines()[1:]] == [
         ["dense", "CpuAcc", "3.00", "us", "75.0%", "4.00", "0.50"],
         ["RefMeanWorkload_Execute", "1.00", "us", "25.0%"],
-        ["3", "runs,", "median", "6.00", "us"],
     ]
+    assert operators.splitlines()[1].split() == ["dense", "1", "3.00", "us", "75.0%"]
+    assert backends.splitlines()[1].split() == ["CpuAcc", "1", "3.00", "us", "75.0%"]
+    assert closing.startswith("3 runs, median 6.00 us\nThe rows add up to 4.00 us, not to the run's 6.00 us.")
 
 
 def test_the_trace_nests_runs_in_the_users_events():

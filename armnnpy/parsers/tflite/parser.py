@@ -23,6 +23,10 @@ class TfliteFile(NamedTuple):
 
     file: ModelFile
 
+    @property
+    def name(self) -> str:
+        return self.file.name
+
     def content(self) -> bytes:
         return self.file.content()
 
