@@ -1,11 +1,13 @@
 """Printing. Everything passes through `printable`, since names come from models and files."""
 
+import contextlib
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TextIO
 
 from rich.console import Console
+from rich.progress import Progress
 from rich.text import Text
 
 from armnnpy.tools.plain import plain
@@ -18,15 +20,42 @@ _PIPE_WIDTH = 10_000
 
 def console(stderr: bool = False) -> Console:
     """Only a terminal wraps lines, so that other programs get each one whole."""
-    stream = sys.stderr if stderr else sys.stdout
-    if hasattr(stream, "reconfigure"):
-        stream.reconfigure(errors="backslashreplace")
+    stream = _escaping(sys.stderr if stderr else sys.stdout)
     width = None if stream.isatty() else _PIPE_WIDTH
     return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
 
+def _escaping(stream: TextIO) -> TextIO:
+    """The stream, set to spell out the characters that its encoding lacks."""
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="backslashreplace")
+    return stream
+
+
 def say(text: object = "", style: str = "") -> None:
-    console().print(Text(printable(text), style), soft_wrap=True)
+    if sys.stdout.isatty():
+        console().print(Text(printable(text), style), soft_wrap=True)
+    else:  # a console costs more than a small model's run, and a stream prints for each frame
+        print(printable(text), file=_escaping(sys.stdout), flush=True)
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function that shows a fraction done. The bar appears at its first call, and only on a terminal."""
+    # Results must pass through the bar to stay above it, but only if they go to the terminal too.
+    bar = Progress(console=console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    task = bar.add_task(title, total=1)
+
+    def show(done: float) -> None:
+        if sys.stderr.isatty():
+            bar.update(task, completed=done)
+            bar.start()
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def complain(kind: str, message: object) -> None:

@@ -5,6 +5,7 @@ from armnnpy.tools.benchmark import Benchmark, Timing, bench
 from armnnpy.tools.comparison import Comparison, Difference, compare
 from armnnpy.tools.compilation import Compilation, precompile
 from armnnpy.tools.files.inputs import InputOptions
+from armnnpy.tools.files.video import VideoWriter
 from armnnpy.tools.inspection import Inspection, LayerReport, inspect
 from armnnpy.tools.operator_table import OperatorTable, operators
 from armnnpy.tools.peaks import measure_peaks
@@ -23,6 +24,7 @@ __all__ = [
     "OperatorTable",
     "Prediction",
     "Timing",
+    "VideoWriter",
     "bench",
     "compare",
     "inspect",

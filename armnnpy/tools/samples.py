@@ -1,8 +1,9 @@
 """Finding and reading the inputs of each run."""
 
+import itertools
 import os
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,27 +13,34 @@ from armnnpy.errors import InvalidArgumentError
 from armnnpy.runtime import Binding, Model
 from armnnpy.runtime.arguments import accept
 from armnnpy.tensor import Array
+from armnnpy.tools.entry_point import EntryPoint
+from armnnpy.tools.files.frames import Place
 from armnnpy.tools.files.images import Photo
-from armnnpy.tools.files.inputs import InputOptions, read_file
+from armnnpy.tools.files.inputs import InputOptions, Value, read_values
+from armnnpy.tools.files.kinds import inputs_in
 from armnnpy.utils.files import PathLike
 from armnnpy.utils.text import counted
 
 Paths: TypeAlias = PathLike | Iterable[PathLike]
 
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-
 
 class Sample(NamedTuple):
+    """The inputs of one run, the picture among them, and their place if they are from a stream."""
+
     arrays: list[Array]
     photo: Photo | None = None
+    place: Place | None = None
 
 
-def group_files(paths: Paths, inputs: int) -> list[tuple[Path, ...]]:
+def group_files(paths: Paths, entry: EntryPoint, options: InputOptions) -> list[tuple[Path, ...]]:
     """The files of each run: one for each of the model's inputs, or a .npz file that holds them all."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not all(isinstance(path, str | os.PathLike) for path in listed):
         raise InvalidArgumentError("paths must name files or folders. To run on arrays, call model.run.")
-    files = [file for path in listed for file in _files_under(Path(path))]
+    inputs, files = len(entry.inputs), list[Path]()
+    media = {kind for target in entry.inputs for kind in target.media(options)}
+    for path in map(Path, listed):
+        files += inputs_in(path, media, several_inputs=inputs > 1) if os.path.isdir(path) else [path]
     if files and not inputs:
         raise InvalidArgumentError("The model has no inputs. Run it without files.")
     if inputs <= 1 or all(_holds_several(file) for file in files):
@@ -45,13 +53,34 @@ def group_files(paths: Paths, inputs: int) -> list[tuple[Path, ...]]:
     return [tuple(files[start : start + inputs]) for start in range(0, len(files), inputs)]
 
 
-def read_sample(model: Model, files: Sequence[Path], options: InputOptions) -> Sample:
-    """With no files, the inputs are random."""
+def read_samples(
+    entry: EntryPoint, files: Sequence[Path], options: InputOptions, first_only: bool = False
+) -> Iterator[Sample]:
+    """The runs that one group of files gives. Streams advance together, and any other input stays the same.
+
+    With no files, the inputs are random.
+    """
     if not files:
-        return Sample(random_inputs(model.inputs))
-    each = files if len(files) == len(model.inputs) else [files[0]] * len(model.inputs)
-    arrays, photos = zip(*(read_one(model, position, file, options) for position, file in enumerate(each)))
-    return Sample(list(arrays), next(filter(None, photos), None))
+        yield Sample(random_inputs([target.binding for target in entry.inputs]))
+        return
+    each = files if len(files) == len(entry.inputs) else [files[0]] * len(entry.inputs)
+    readers = [read_values(file, target, options, first_only) for file, target in zip(each, entry.inputs)]
+    values = list(map(next, readers))
+    streams = [position for position, value in enumerate(values) if value.place]
+    yield _sample(values)
+    for later in itertools.zip_longest(*(readers[position] for position in streams)):
+        for position, value in zip(streams, later):
+            if value is None:
+                raise InvalidArgumentError(
+                    f"{each[position]} ends before the other inputs. Give streams of one length."
+                )
+            values[position] = value
+        yield _sample(values)
+
+
+def _sample(values: Sequence[Value]) -> Sample:
+    arrays, photos, places = zip(*values)
+    return Sample(list(arrays), next(filter(None, photos), None), next(filter(None, places), None))
 
 
 def first_sample(model: Model, inputs: Paths | Sequence[Array]) -> list[Array]:
@@ -61,16 +90,11 @@ def first_sample(model: Model, inputs: Paths | Sequence[Array]) -> list[Array]:
         return list(map(accept, model.inputs, given))
     if not all(isinstance(each, str | os.PathLike) for each in given):
         raise InvalidArgumentError(f"inputs must be paths, or an array for each of the {len(model.inputs)} inputs.")
-    groups = group_files(given, len(model.inputs)) or [()]
+    entry, options = EntryPoint(model), InputOptions()
+    groups = group_files(given, entry, options) or [()]
     if len(groups) > 1:
         raise InvalidArgumentError(f"These files are the inputs of {len(groups)} runs. Give those of one.")
-    return read_sample(model, groups[0], InputOptions()).arrays
-
-
-def read_one(model: Model, position: int, path: PathLike, options: InputOptions) -> tuple[Array, Photo | None]:
-    binding = model.inputs[position]
-    names = [name for runner in model.signatures.values() for name, bound in runner.inputs.items() if bound is binding]
-    return read_file(path, binding, model.metadata.inputs[position], options, [*names, f"arr_{position}"])
+    return next(read_samples(entry, groups[0], options, first_only=True)).arrays
 
 
 def random_inputs(bindings: Sequence[Binding], seed: int = 0) -> list[Array]:
@@ -88,22 +112,6 @@ def random_inputs(bindings: Sequence[Binding], seed: int = 0) -> list[Array]:
             values = rng.integers(0, 2, binding.shape) if binding.info.size > 1 else np.ones(binding.shape)
         arrays.append(np.asarray(values).astype(dtype))
     return arrays
-
-
-def _files_under(path: Path) -> list[Path]:
-    if not os.path.isdir(path):
-        return [path]
-    found = []
-    for folder, folders, names in os.walk(path):
-        folders[:] = sorted(filter(_is_visible, folders))
-        found += [Path(folder, name) for name in sorted(filter(_is_visible, names))]
-    if not found:
-        raise InvalidArgumentError(f"The folder {path} has no files that can be read. Check the path.")
-    return found
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name.lower() not in _CLUTTER
 
 
 def _holds_several(path: Path) -> bool:

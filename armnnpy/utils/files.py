@@ -1,6 +1,7 @@
 """Reading and writing whole files, with errors that name the cause."""
 
 import contextlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -16,10 +17,20 @@ def read_bytes(path: PathLike) -> bytes:
     try:
         data = Path(path).read_bytes()
     except (OSError, ValueError) as error:
-        raise InvalidArgumentError(f"Cannot read {path}: {_cause(error)}. Check the path.") from None
+        raise _unreadable(path, error) from None
     if not data:
         raise InvalidArgumentError(f"{path} is empty. Save or download it again.")
     return data
+
+
+def open_seekable(path: PathLike) -> BinaryIO:
+    """A file to read in any order. A pipe, which cannot seek, is read into memory."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return io.BytesIO(read_bytes(path))  # which also explains an absent or empty file
+    try:
+        return open(path, "rb")
+    except OSError as error:
+        raise _unreadable(path, error) from None
 
 
 def decode(data: bytes, name: object) -> str:
@@ -59,6 +70,10 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="replace"))
+
+
+def _unreadable(path: PathLike, error: Exception) -> InvalidArgumentError:
+    return InvalidArgumentError(f"Cannot read {path}: {_cause(error)}. Check the path.")
 
 
 def _cause(error: Exception) -> object:

@@ -12,6 +12,13 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PUBLISHED = {
+    "ssd_mobilenet_v1.tflite": "models/ssd_mobilenet_v1_uint8.tflite",
+    "deeplabv3.tflite": "models/deeplabv3_257_f32.tflite",
+    "soundstream_encoder.tflite": "models/lyra_encoder_mixed.tflite",
+    "grace_hopper.bmp": "inputs/grace_hopper.bmp",
+}
+"""The files that a reader of the walkthroughs downloads, and where the shared material has them."""
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -24,7 +31,9 @@ def blocks(page):
 
 
 @each_page
-def test_snippets_run_and_print_what_they_show(page, python, tmp_path):
+def test_snippets_run_and_print_what_they_show(page, python, tmp_path, request):
+    for name, published in PUBLISHED.items() if page.name == "walkthroughs.md" else ():
+        (tmp_path / name).symlink_to(request.getfixturevalue("shared") / published)
     script, expected = [], []
     for language, file, text in blocks(page):
         if file:

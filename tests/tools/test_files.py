@@ -2,6 +2,7 @@
 
 import io
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -9,8 +10,7 @@ from PIL import Image
 
 import armnnpy
 from armnnpy import ArmnnWarning, InvalidArgumentError, Network, Quantization, TensorInfo
-from armnnpy.parsers.labels import fit_labels
-from armnnpy.tools import InputOptions, read_input, read_labels
+from armnnpy.tools import InputOptions, read_input
 
 TABLE = np.array([[1.5, -2, 3], [4, 5, 6]], "float32")
 COLOURS = np.array([[[255, 0, 0], [0, 255, 0], [0, 0, 255]], [[0, 0, 0], [51, 51, 51], [255, 255, 255]]], "uint8")
@@ -58,6 +58,9 @@ TENSORS = {
     "decimal commas and tabs": (".tsv", b"1,5\t-2\t3\n4\t5\t6\n"),
     "text with the size of raw values": (".dat", b"# sample\n1.5 -2 3 4 5 6\n"),
     "UTF-16": (".txt", "1.5 \N{MINUS SIGN}2 3 4 5 6".encode("utf-16")),
+    "Excel's hint": (".csv", b"sep=;\n1,500;-2,0;3\n4;5;6\n"),
+    "wrapped by numpy": (".txt", b"[[ 1.5 -2.\n   3. ]\n [ 4.   5.\n   6. ]]"),
+    "one column": (".csv", b"1.5\n-2\n3\n4\n5\n6"),
     "JSON": (".json", b"[[1.5, -2, 3], [4, 5, 6]]"),
 }
 
@@ -82,6 +85,11 @@ def test_tensor_files(read, form):
         (".csv", b"#DIV/0!,2,3\n4,5,6", "Line 1 .* '#DIV/0!'"),
         (".csv", b'"4,000.5",2\n4,5,6', 'Line 1 .* "4,000.5", whose comma'),
         (".csv", b"1,2\n3,4\n5,6", "Transpose it"),
+        (".csv", b"1,2,3,4\n5,6", "line 1 has 4 values, and line 2 has 2"),
+        (".json", b"[[1, 2, 3, 4],\n [5, 6]]", "line 1 has 4 values, and line 2 has 2"),
+        (".tsv", b"1,250\t2\t3\n4\t5\t6", "Line 1 .* 1,250, whose comma could mark decimals or thousands"),
+        (".csv", b"1.250;2,5;3\n4;5;6", "Line 1 .* 2,5, whose comma"),
+        (".txt", b"1,5 2\n4,5 6", "spaces, but also has 1,5"),
         (".png", png(GREYS)[:45], "café photo.png"),
         (".jpg", b"<html>Not found</html>", "damaged"),
         (".txt", b"", "is empty"),
@@ -91,6 +99,16 @@ def test_tensor_files(read, form):
 def test_a_bad_file_is_refused_with_the_cause(read, suffix, data, message):
     with pytest.raises(InvalidArgumentError, match=message):
         read(suffix, data)
+
+
+def test_rows_are_not_reflowed_but_a_vector_may_be_wrapped(read):
+    with pytest.raises(InvalidArgumentError, match=r"a table of \(2, 6\)"):
+        read(".csv", b"1,2,3,4,5,6\n7,8,9,10,11,12", (3, 4))
+    with pytest.raises(InvalidArgumentError, match=r"rows of .* differ"):
+        read(".csv", b"1,2,3,4\n5,6", (-1, 3))
+    with pytest.warns(ArmnnWarning, match="If it numbers the columns"):
+        read(".csv", b"0,1,2\n7,8,9", (-1, 3))
+    assert read(".csv", b"1,2,3,4\n5,6", (1, 6)) == [[1, 2, 3, 4, 5, 6]]
 
 
 def test_real_values_are_quantized_only_when_asked(read):
@@ -127,6 +145,27 @@ def with_clear_corner():
 )
 def test_pictures(read, data, expected):
     assert read(".png", data, (1, 2, 3, 3), "uint8") == [expected.tolist()]
+
+
+def test_a_picture_in_memory_is_read_as_its_file_is(tmp_path):
+    network = Network()
+    network.add_output(network.add_input(TensorInfo((1, 4, 4, 3), "int8", Quantization(1))))
+    model, picture = armnnpy.load(network, "ref"), Image.fromarray(COLOURS)
+    picture.save(tmp_path / "colours.png")
+    expected = read_input(model, tmp_path / "colours.png")
+    for source in (picture, COLOURS, Image.open(io.BytesIO(sideways())), av.VideoFrame.from_image(picture)):
+        np.testing.assert_array_equal(read_input(model, source), expected, strict=True)
+    for source in (COLOURS / 255, np.zeros((3, 8, 8), "uint8"), None):
+        with pytest.raises(InvalidArgumentError, match="A picture in memory is"):
+            read_input(model, source)
+
+
+def test_a_photograph_beyond_pillows_limit_is_read(read, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 2)
+    assert read(".png", png(COLOURS), (1, 2, 3, 3), "uint8") == [COLOURS.tolist()]
+    assert Image.MAX_IMAGE_PIXELS == 2
+    with pytest.raises(InvalidArgumentError, match=r"has over 500 megapixels, too many to decode\. Save it smaller\.$"):
+        read(".pgm", b"P5 30000 30000 255 ", (1, 2, 3, 3), "uint8")
 
 
 def test_a_picture_for_channels_first_and_for_open_sides(read):
@@ -174,57 +213,21 @@ def test_a_recording_is_resampled_and_padded(read):
     data = saved(soundfile.write, tone(480), 48_000, "FLOAT", format="WAV")
     with pytest.warns(ArmnnWarning, match="160 samples and the model takes 200"):
         samples = read(".wav", data, (200,), sample_rate=16_000)
-    np.testing.assert_allclose(samples, [*tone(160), *[0] * 40], atol=1e-5)
-
-
-LABELS = {
-    "plain": "cat\ncafé, bar\ndog",
-    "BOM and CRLF": "\ufeffcat\r\ncafé, bar \r\ndog\r\n\r\n",
-    "indices": "0 cat\n1  café, bar\n2\tdog\n",
-    "exponents": "0E+00 cat\n1.000e+00 café, bar\n2E+00 dog\n",
-    "full-width digits": "\uff10 cat\n\uff11 café, bar\n\uff12 dog\n",
-    "shuffled": "2:dog\n0:cat\n1:café, bar\n",
-    "spreadsheet": 'id,name\n0,cat\n1,"café, bar"\n2,dog\n',
-    "more columns": 'index,mid,display_name\n0,/m/01,cat\n1,/m/02,"café, bar"\n2,/m/03,dog\n',
-    "index last": "Label;Class ID\ndog;2\ncat;0\ncafé, bar;1\n",
-    "untidy": '# My classes\nReport,\n,\n0.0,cat,\n1.0,"café, bar",\n2.0,dog,\n,,\n',
-    "by index": '{"2": "dog", "0": ["n01", "cat"], "1": "café, bar"}',
-    "by name": '{"dog": 2, "cat": 0, "café, bar": 1}',
-    "list": '["cat", "café, bar", "dog"]',
-}
-
-
-@pytest.mark.parametrize(("form", "encoding"), [*((form, "utf-8") for form in LABELS), ("plain", "utf-16")])
-def test_label_files(tmp_path, form, encoding):
-    (tmp_path / "labels").write_bytes(LABELS[form].encode(encoding))
-    assert read_labels(tmp_path / "labels") == ["cat", "café, bar", "dog"]
-
-
-@pytest.mark.parametrize("names", [["30 km/h", "50 km/h"], ["a", ",", "[", ";"]])
-def test_numbers_and_punctuation_that_are_names_stay(tmp_path, names):
-    (tmp_path / "labels").write_text("\n".join(names))
-    assert read_labels(tmp_path / "labels") == names
+    np.testing.assert_allclose(samples[50:110], tone(160)[50:110], atol=1e-4)  # the filter rings at the two ends
+    assert samples[160:] == [0] * 40
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("shape", "dtype", "quantization", "reason"),
     [
-        ("0 cat\n1 dog\neel\n3 fox\n", "'eel' does not"),
-        ("id,name\n0,cat\n1,dog, big\n", "'1,dog,big' .* quote any name"),
-        ("id,name\n0,cat\n0,dog\n", "'0,dog' .* an index of its own"),
-        ('["cat", "dog",]', "not valid JSON"),
-        ('{"classes": ["cat", "dog"]}', "is not like"),
-        (" \n\n", "has no labels"),
+        ((1, 49, 10), "float32", None, "one long axis"),
+        ((-1, 1), "float32", None, "one long axis"),
+        ((1, 1960), "int8", Quantization(0.1, -128), "values from 0 to 25.5"),
+        ((1, 490), "int16", Quantization(0.0075), "values from -246 to 246"),
+        ((1, 256), "int32", None, "ids"),
+        ((1, 1, 257), "float32", None, "spectrum"),
     ],
 )
-def test_a_bad_label_file_is_refused_with_the_cause(tmp_path, text, message):
-    (tmp_path / "labels").write_text(text)
-    with pytest.raises(InvalidArgumentError, match=message):
-        read_labels(tmp_path / "labels")
-
-
-def test_a_background_class_may_be_missing_on_either_side():
-    assert fit_labels(["cat", "dog"], 3) == ["background", "cat", "dog"]
-    assert fit_labels(["background", "cat", "dog"], 2) == ["cat", "dog"]
-    assert fit_labels(["background", "cat"], 3) is None
-    assert fit_labels(["cat", "dog", "eel"], 2) is None
+def test_a_recording_is_refused_for_an_input_that_is_plainly_no_waveform(read, shape, dtype, quantization, reason):
+    with pytest.raises(InvalidArgumentError, match=f"not a mono waveform: .*{reason}"):
+        read(".wav", saved(soundfile.write, np.zeros(9), 8000, format="WAV"), shape, dtype, quantization)

@@ -35,10 +35,36 @@ def test_files_of_one_name_are_saved_under_their_folders(cli):
     assert list(np.load("all.npz")) == ["cat/1.png/scores", "dog/1.png/scores"]
 
 
+def test_files_of_another_kind_in_a_folder_are_passed_over_with_a_word(cli):
+    Path("set").mkdir()
+    for name in ("digit.png", "digits.txt", "digits.tflite"):
+        shutil.copy(name, "set")
+    status, out, err = cli("run", "digits.tflite", "set", "--top", 1)
+    assert (status, out.split()[:3]) == (0, ["0.9961", "class", "4"])
+    assert "Passed over 2 files of another kind in set: digits.tflite, digits.txt." in err
+
+
+def test_a_signature_is_chosen_by_its_key(cli, shared):
+    model = shared / "models" / "lyra_quantizer_f32.tflite"
+    encode = armnnpy.load(model, "ref").signatures["encode"]
+    arrays = {name: np.full(binding.shape, 2, binding.dtype) for name, binding in encode.inputs.items()}
+    np.savez("in.npz", **arrays)
+    assert cli("run", model, "in.npz", "-c", "ref", "--signature", "encode", "-o", "out.npz").status == 0
+    np.testing.assert_equal(dict(np.load("out.npz")), encode(**arrays))
+    assert "Did you mean 'encode'" in cli("run", model, "-c", "ref", "--signature", "encod").err
+
+
+def test_an_embedding_is_not_printed_as_classes(cli):
+    assert cli("run", "digits.tflite", "digit.png", "--tensor", "mean").out.startswith("mean int8[1,64] [")
+    assert "  class 4\n" in cli("run", "digits.tflite", "digit.png", "--tensor", "logits", "--top", 1).out
+
+
 def test_a_terminal_gets_a_progress_bar(cli, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
-    assert "Running" in cli("run", "digits.tflite", "digit.png", "digit.png").err
+    _, out, err = cli("run", "digits.tflite", "digit.png", "digit.png")
+    assert "Running" in err
+    assert out.count("class 4") == 2  # the results are not drawn into the bar's stream
 
 
 def test_a_model_with_two_inputs_takes_two_files_or_one_archive(cli, rng):
@@ -105,6 +131,12 @@ def test_detections_are_listed_and_drawn(cli, shared):
     assert not changed[(top + bottom) // 2, (left + right) // 2]
 
 
+def test_a_detector_warns_of_a_label_count_that_cannot_fit(cli, shared):
+    model, photo = shared / "models" / "ssd_mobilenet_v1_uint8.tflite", shared / "inputs" / "grace_hopper.bmp"
+    err = cli("run", model, photo, "-c", "ref", "--labels", "digits.txt").err
+    assert "10 labels for objects, but the detector has 90 classes" in err
+
+
 def test_a_mask_has_the_pictures_size_and_holds_class_numbers(cli, rng):
     writer = ModelWriter(rng)
     x = writer.input((1, 16, 16, 3), "uint8")  # each pixel's class is its strongest colour
@@ -116,3 +148,5 @@ def test_a_mask_has_the_pictures_size_and_holds_class_numbers(cli, rng):
     out = cli("run", "colours.tflite", "flag.png", "--labels", "colours.txt", "--pictures", ".").out
     assert out.splitlines() == [" 75.0%  blue (class 2)", " 25.0%  green (class 1)"]
     assert np.asarray(Image.open("flag.mask.png")).tolist() == [[1] * 16 + [2] * 48] * 32
+    cli("run", "colours.tflite", "flag.png", "--pictures", ".", "--overlay")
+    assert Image.open("flag.overlay.png").size == picture.size

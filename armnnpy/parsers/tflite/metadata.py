@@ -126,5 +126,5 @@ def _tensor(record: _Record, files: Mapping[str, bytes]) -> TensorMetadata:
         # Later label files are translations of the first.
         if packed.number("kind") in _LABEL_FILE_KINDS and name in files and "labels" not in found:
             with contextlib.suppress(InvalidArgumentError):  # it stays readable in `files`
-                found["labels"] = tuple(parse_labels(files[name], name))
+                found["labels"] = tuple(parse_labels(files[name], name, is_packed=True))
     return TensorMetadata(**found)

@@ -1,6 +1,5 @@
 """Pictures as a model's input."""
 
-import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +12,9 @@ from PIL import Image, ImageOps
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.runtime.bindings import Binding
 from armnnpy.tensor import Array
+from armnnpy.tools.files.frames import in_mode
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 
 
 class Resize(StrEnum):
@@ -26,6 +25,14 @@ class Resize(StrEnum):
     PAD = "pad"
 
 
+class _Axis(NamedTuple):
+    size: int
+    is_open: bool
+
+    def size_for(self, picture_side: int) -> int:
+        return picture_side if self.is_open and self.size == 1 else self.size
+
+
 class ImageLayout(NamedTuple):
     height: int
     width: int
@@ -33,26 +40,24 @@ class ImageLayout(NamedTuple):
     channels_first: bool
 
     @staticmethod
-    def of(binding: Binding, picture: Image.Image) -> "ImageLayout":
-        """Where the model leaves a side open, it is the picture's own."""
-        sizes = list(enumerate(binding.shape))
-        while len(sizes) > 3 and sizes[0][1] == 1:
-            del sizes[0]
-        if len(sizes) == 3 and sizes[0][0] == 0 and sizes[0][1] == 1:
-            del sizes[0]  # a batch of one grey picture
-        sizes += [(-1, 1)] * (len(sizes) == 2)
-        if len(sizes) != 3 or not (sizes[2][1] in _MODES or sizes[0][1] in _MODES) or 0 in binding.shape:
+    def of(binding: Binding, picture_size: tuple[int, int]) -> "ImageLayout":
+        """How an input holds a picture of this width and height. A side that the model leaves open is the picture's."""
+        axes = [_Axis(size, axis in binding.dynamic_axes) for axis, size in enumerate(binding.shape)]
+        while len(axes) > 3 and axes[0].size == 1:
+            del axes[0]
+        if len(binding.shape) == 3 and axes[0].size == 1:
+            del axes[0]  # a batch of one grey picture
+        if len(axes) == 2:
+            axes.append(_Axis(1, False))
+        if len(axes) != 3 or not (axes[2].size in _MODES or axes[0].size in _MODES) or 0 in binding.shape:
             raise _not_a_picture(binding)
         # Sides that are open have size 1 until a run, so they must not be taken for grey channels.
-        first = sizes[2][1] not in _MODES or (sizes[2][0] in binding.dynamic_axes and sizes[0][1] in _MODES)
-        *sides, (_, channels) = (*sizes[1:], sizes[0]) if first else sizes
-        height, width = (
-            own if axis in binding.dynamic_axes and size == 1 else size
-            for (axis, size), own in zip(sides, (picture.height, picture.width))
-        )
-        if min(height, width) == 1 and (width, height) != picture.size:  # a waveform or a vector of features
+        channels_first = axes[2].size not in _MODES or (axes[2].is_open and axes[0].size in _MODES)
+        rows, columns, channels = [*axes[1:], axes[0]] if channels_first else axes
+        width, height = columns.size_for(picture_size[0]), rows.size_for(picture_size[1])
+        if min(height, width) == 1 and (width, height) != picture_size:  # a waveform or a vector of features
             raise _not_a_picture(binding)
-        return ImageLayout(height, width, channels, first)
+        return ImageLayout(height, width, channels.size, channels_first)
 
 
 @dataclass(frozen=True)
@@ -64,33 +69,27 @@ class Photo:
     seen: tuple[float, float, float, float]
 
 
-def open_image(data: bytes, name: object) -> Image.Image | None:
-    """The upright picture, in mode L, RGB or RGBA. None if the data is in no picture format."""
-    Image.init()
+def takes_pictures(binding: Binding) -> bool:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Pillow warns of large pictures and odd EXIF tags, then reads them
-            picture = Image.open(io.BytesIO(data), formats=[kind for kind in _FORMATS if kind in Image.OPEN])
-            return _eight_bit(ImageOps.exif_transpose(picture) or picture)
-    except Image.UnidentifiedImageError:
-        return None
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise InvalidArgumentError(f"The picture {name} cannot be read: {error}. Save it again.") from None
+        ImageLayout.of(binding, (2, 2))
+    except InvalidArgumentError:
+        return False
+    return True
 
 
 def image_tensor(
     picture: Image.Image, binding: Binding, resize: Resize, mean: Sequence[float], std: Sequence[float]
 ) -> tuple[Array, Photo]:
-    layout = ImageLayout.of(binding, picture)
+    layout = ImageLayout.of(binding, picture.size)
     if picture.mode == "RGBA" and layout.channels != 4:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
-    resized, seen = _resized(picture.convert(_MODES[layout.channels]), layout, resize)
+    resized, seen = _resized(in_mode(picture, _MODES[layout.channels]), layout, resize)
     values = _scaled(np.atleast_3d(np.asarray(resized, np.float32)), binding, mean, std)
     values = values.transpose(2, 0, 1) if layout.channels_first else values
     if layout.channels == 1 and len(binding.shape) < 4 and not binding.takes_shape(values.shape):
         values = values.reshape(layout.height, layout.width)
     shape = (1,) * (len(binding.shape) - values.ndim) + values.shape
-    return np.ascontiguousarray(values.reshape(shape)), Photo(picture.convert("RGB"), layout, seen)
+    return np.ascontiguousarray(values.reshape(shape)), Photo(in_mode(picture, "RGB"), layout, seen)
 
 
 def _not_a_picture(binding: Binding) -> InvalidArgumentError:
@@ -98,16 +97,6 @@ def _not_a_picture(binding: Binding) -> InvalidArgumentError:
         f"Input {binding.name!r} is {binding.info}, which is not one picture in NHWC or NCHW order. "
         "Give it a tensor file or a recording instead."
     )
-
-
-def _eight_bit(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
-        return Image.fromarray(np.round(np.asarray(picture).clip(0, 65535) / 257).astype(np.uint8))
-    if picture.mode == "F":
-        raise ValueError("its pixels are floats, whose range is unknown")
-    if picture.has_transparency_data:
-        return picture.convert("RGBA")
-    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
 
 
 def _resized(
