@@ -1,6 +1,5 @@
 """Every error and warning that armnnpy raises on purpose."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -53,6 +52,8 @@ def out_of_memory(action: str) -> ExecutionError:
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> InvalidArgumentError:
     """The error for a name that is not among the valid ones, with the nearest of them."""
+    import difflib
+
     by_lower = {choice.lower(): choice for choice in valid}
     nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
     hint = f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""

@@ -5,7 +5,7 @@ from enum import Enum, auto
 import numpy as np
 
 from armnnpy.descriptor import Descriptor
-from armnnpy.layers import Convolution2dDescriptor, FullyConnectedDescriptor
+from armnnpy.layers.convolution import Convolution2dDescriptor, FullyConnectedDescriptor
 from armnnpy.network import Layer
 from armnnpy.tensor import TensorInfo
 

@@ -5,4 +5,11 @@ instructions of an `isa`. `runtime` records those calls in a command buffer, kee
 on threads in one native call. `factory` gives it one stream's memory.
 """
 
-from armnnpy.backends.cpu.backend import CpuBackend
+from typing import TYPE_CHECKING
+
+from armnnpy.utils import lazy
+
+if TYPE_CHECKING:
+    from armnnpy.backends.cpu.backend import CpuBackend as CpuBackend
+else:
+    __getattr__, __dir__ = lazy.exports(__name__, {"backend": "CpuBackend"})

@@ -92,4 +92,6 @@ def _no_subnetworks(network: Network) -> Any:
 
 
 def _workload_for(descriptor: Descriptor) -> type[RefWorkload[Any]] | None:
+    import armnnpy.backends.ref.families  # noqa: F401  (a stored model imports only the families that it uses)
+
     return next((WORKLOADS[kind] for kind in type(descriptor).__mro__ if kind in WORKLOADS), None)

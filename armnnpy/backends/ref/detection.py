@@ -6,7 +6,7 @@ import numpy as np
 
 from armnnpy.backends.ref.numerics import dequantize
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.layers import DetectionPostProcessDescriptor, NonMaxSuppressionDescriptor
+from armnnpy.layers.detection import DetectionPostProcessDescriptor, NonMaxSuppressionDescriptor
 from armnnpy.tensor import Array, TensorInfo
 
 _FIRST_BATCH, _LARGEST_BATCH = 48, 256
