@@ -8,9 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 from armnnpy.backends import registry
 from armnnpy.backends.contract import Backend, Part, Workload
 from armnnpy.backends.memory_plan import Block
+from armnnpy.compiler.ir.control import For, leaves
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer, StateTensor
 from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
+from armnnpy.compiler.passes.unroll import unroll
+from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 
@@ -28,7 +31,7 @@ class KernelWorkload(Workload):
             kernels = backend.lowered(layer).kernels
         except DeclinedError as reason:
             return str(reason)
-        return next(filter(None, map(backend.decline, kernels)), None)
+        return next(filter(None, map(backend.decline, leaves(kernels))), None)
 
     @classmethod
     def event_name(cls, layer: Layer) -> str:
@@ -67,15 +70,33 @@ class KernelBackend(Backend):
         if isinstance(layer, LoweredLayer):
             return layer
         if layer not in self._lowered:
-            from armnnpy.compiler.lowering.lower import lower, need  # a cached program never needs the lowerings
-
-            support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
-            need(support, support.reason)  # what the reference refuses has no meaning to match
-            self._lowered[layer] = lower(layer, registry.evaluate)
+            self._lowered[layer] = self._lower_whole(layer) if layer.descriptor.subnetworks else self._lower(layer)
         return self._lowered[layer]
 
+    def _lower(self, layer: Layer) -> LoweredLayer:
+        from armnnpy.compiler.lowering.lower import lower, need  # a cached program never needs the lowerings
+
+        support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
+        need(support, support.reason)  # what the reference refuses has no meaning to match
+        lowered = lower(layer, registry.evaluate)
+        if For not in self.workloads.by_family:
+            lowered.kernels = unroll(lowered.kernels)
+        return lowered
+
+    def _lower_whole(self, layer: Layer) -> LoweredLayer:
+        """A loop or a branch, with all the layers inside it."""
+        from armnnpy.compiler.lowering.subnetworks import lower_inlined
+
+        if not isinstance(layer, InlinedLayer):
+            raise DeclinedError("it takes loops and branches only at fixed shapes, and as the first backend")
+        for inner in (each for network in layer.networks for each in network.layers):
+            if not (support := self.is_layer_supported(inner)):
+                raise DeclinedError(f"it declines the {inner.type} layer {inner.name!r} inside: {support.reason}")
+        return lower_inlined(layer, self)
+
     def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
-        if not isinstance(layer, LoweredLayer) and not has_lowering(layer):
+        is_control = self.takes_inlined_layers and layer.descriptor.subnetworks
+        if not (isinstance(layer, LoweredLayer) or is_control or has_lowering(layer)):
             return None
         if layer.type in self.workloads.by_layer:
             return self.workloads.by_layer[layer.type]
@@ -85,8 +106,10 @@ class KernelBackend(Backend):
             return self.workloads.by_family[Map]  # any class will give the lowering's reason
 
     def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
-        lowered = [self.lowered(layer) for layer in layers]
-        return list(self.fuse(lowered, needed) if self.options.passes else lowered)
+        return list(self.optimized([self.lowered(layer) for layer in layers], needed))
+
+    def optimized(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
+        return self.fuse(layers, needed) if self.options.passes else layers
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         return fuse_epilogues(drop_reshapes(layers, needed), needed, self.accepts_fused)

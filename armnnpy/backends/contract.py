@@ -170,6 +170,8 @@ class Backend(ABC):
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
     known_options: ClassVar[Mapping[str, Option]] = {}
     takes_dynamic_layers: ClassVar[bool] = False
+    takes_inlined_layers: ClassVar[bool] = False
+    """Whether it compiles loops and branches whole. As the first backend, it is offered them as `InlinedLayer`s."""
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         self.options = options

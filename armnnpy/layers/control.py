@@ -1,7 +1,7 @@
 """Layers that touch variables or run other networks."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from armnnpy.descriptor import Descriptor, frozen, require
@@ -140,6 +140,25 @@ class SetItemDescriptor(Descriptor):
     def infer(self, items: TensorInfo, index: TensorInfo, item: TensorInfo) -> TensorInfo:
         require(index.size == 1 and item.shape == (1, *items.shape[1:]), "it needs one index and one item")
         return items
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class InlinedLayer(Layer):
+    """A loop or a branch whose networks are already planned, at fixed shapes. It has absorbed their layers."""
+
+    networks: list[Network]
+    """One for each of the descriptor's `subnetworks`."""
+    positions: list[int]
+    """Where each of its outputs is among those of the networks. It leaves out the outputs that nothing reads."""
+    original: Layer
+    """What a backend gets instead, if it steers the networks from Python."""
+
+
+def with_inner_layers(layers: Iterable[Layer]) -> Iterator[Layer]:
+    for layer in layers:
+        yield layer
+        for network in layer.networks if isinstance(layer, InlinedLayer) else ():
+            yield from with_inner_layers(network.layers)
 
 
 def copy_layers(network: Network, copies: dict[Tensor, Tensor], prefix: str) -> list[Layer]:

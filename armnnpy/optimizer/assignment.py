@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from armnnpy.backends import Backend, Support
 from armnnpy.backends.registry import REFERENCE
 from armnnpy.errors import UnsupportedError
+from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Network
 from armnnpy.optimizer.plan import Placement, Step
 
@@ -26,12 +27,19 @@ def assign_backends(network: Network, backends: Mapping[str, Backend | str]) -> 
                 declined[layer][backend_id] = answer.reason
     if refused := [(layer, reasons) for layer, reasons in declined.items() if layer not in chosen]:
         raise UnsupportedError(_explain(refused, REFERENCE in backends))
+    steps = {layer: _step(layer, chosen[layer][1]) for layer in network.layers}
     placement = [
         Placement(each.name, each.type, chosen[layer][0], dict(declined[layer]))
         for layer in network.layers
-        for each in layer.covered
+        for each in steps[layer].layer.covered
     ]
-    return [Step(layer, chosen[layer][1]) for layer in network.layers], placement
+    return list(steps.values()), placement
+
+
+def _step(layer: Layer, backend: Backend) -> Step:
+    if isinstance(layer, InlinedLayer) and not backend.takes_inlined_layers:
+        return Step(layer.original, backend)
+    return Step(layer, backend)
 
 
 def rewrite_parts(network: Network, steps: Sequence[Step]) -> list[Step]:

@@ -14,6 +14,7 @@ from armnnpy.network import Network
 from armnnpy.optimizer.assignment import assign_backends, rewrite_parts
 from armnnpy.optimizer.dynamic_range import with_finer_input_ranges
 from armnnpy.optimizer.graph import Graph
+from armnnpy.optimizer.inlining import Inliner
 from armnnpy.optimizer.input_shapes import first_shapes
 from armnnpy.optimizer.passes import PASSES
 from armnnpy.optimizer.plan import Placement, Plan
@@ -70,10 +71,8 @@ class Planner:
         compiling = [backend.id for backend in self.backends if not backend.takes_dynamic_layers]
         return self._preferences | dict.fromkeys(compiling, "its shapes change in every round of a loop")
 
-    def _make_plan(self, source: Network, shapes: tuple[Shape, ...]) -> Plan:
+    def _simplified(self, source: Network, shapes: tuple[Shape, ...]) -> Network:
         event = self.profiler.event
-        if source.weight_store is not None:
-            source.weight_store.check()
         with event("Optimizer_InferShapesAndFoldConstants"):
             network = source if self.options.reference_arithmetic else with_finer_input_ranges(source)
             network = specialize(network, shapes, self.options.limits)
@@ -82,6 +81,15 @@ class Planner:
                 graph = Graph(network)
                 rewrite(graph)
                 graph.commit()
+        return network
+
+    def _make_plan(self, source: Network, shapes: tuple[Shape, ...]) -> Plan:
+        event = self.profiler.event
+        if source.weight_store is not None:
+            source.weight_store.check()
+        network = self._simplified(source, shapes)
+        if source.shapes_recur and self.backends and self.backends[0].takes_inlined_layers:
+            Inliner(self._simplified).inline(network)
         self.options.limits.check("total_bytes", peak_bytes(network), "model")
         with event("Optimizer_AssignBackends"):
             assigned, placement = assign_backends(network, self._preferences_for(source))

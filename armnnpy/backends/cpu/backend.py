@@ -42,6 +42,7 @@ class CpuBackend(KernelBackend):
             Capability.HAS_FP16,
         }
     )
+    takes_inlined_layers = True
     known_options = {  # noqa: RUF012
         "target": Option(None, f"One of {', '.join(TARGETS)}, or a processor's name. The default is this one's best."),
         "compile_only": Option(False, "Only fill the cache, for any target. The model cannot run.", (False, True)),

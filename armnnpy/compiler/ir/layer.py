@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.ir.kernels import Kernel, Map, Reduce
 from armnnpy.network import Layer, Tensor, Variable
@@ -34,15 +35,19 @@ class LoweredLayer(Layer):
     @property
     def targets(self) -> list[Tensor]:
         """The tensors that it writes, temporaries and state included."""
-        return list(dict.fromkeys(kernel.output.tensor for kernel in self.kernels))
+        return [tensor for tensor in tensors_written(self.kernels) if not isinstance(tensor, Alias)]
 
     @property
     def checks_indices(self) -> bool:
         return any(kernel.uses(Op.CHECKED) for kernel in self.kernels)
 
 
+def tensors_written(kernels: Sequence[Kernel]) -> list[Tensor]:
+    return list(dict.fromkeys(view.tensor for kernel in kernels for view in kernel.targets))
+
+
 def tensors_read(kernels: Sequence[Kernel]) -> list[Tensor]:
     """The tensors, constants aside, that these kernels read but do not write."""
-    written = {kernel.output.tensor for kernel in kernels}
+    written = set(tensors_written(kernels))
     read = dict.fromkeys(view.tensor for kernel in kernels for view in kernel.sources)
     return [tensor for tensor in read if tensor not in written and not tensor.is_constant]

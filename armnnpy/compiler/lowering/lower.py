@@ -9,7 +9,7 @@ from armnnpy.compiler.ir.expr import ELEMENT_TYPES
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer
 from armnnpy.descriptor import Descriptor
-from armnnpy.network import Layer
+from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Array, type_name
 
 Lowering = Callable[..., Iterable[Kernel]]
@@ -54,15 +54,22 @@ def lower(layer: Layer, reference: Reference) -> LoweredLayer:
     lowering = lowering_for(layer.descriptor)
     if lowering is None:
         raise DeclinedError(f"{layer.type} has no accelerated kernel")
-    for tensor in (*layer.operands, *layer.outputs):
-        need(tensor.dtype.name in ELEMENT_TYPES, f"it has no {type_name(tensor.dtype)} kernels")
-        need(tensor.info.size > 0, "it has an empty tensor")
-        need(tensor.info.size <= MAX_ELEMENTS, f"a tensor has over {MAX_ELEMENTS:,} elements")
+    need_addressable([*layer.operands, *layer.outputs])
     inner = layer.descriptor.intermediates(layer.input_infos)
     need(all(info.nbytes <= MAX_ELEMENTS for info in inner), f"its padded input has over {MAX_ELEMENTS:,} bytes")
     if lowering in _USING_REFERENCE:
         lowering = functools.partial(lowering, reference=reference)
     outputs: Any = layer.outputs[0] if len(layer.outputs) == 1 else layer.outputs
-    kernels = [kernel for kernel in lowering(layer.descriptor, outputs, *layer.inputs) if kernel.output.size]
+    return as_lowered(layer, lowering(layer.descriptor, outputs, *layer.inputs))
+
+
+def need_addressable(tensors: Iterable[Tensor]) -> None:
+    for tensor in tensors:
+        need(tensor.dtype.name in ELEMENT_TYPES, f"it has no {type_name(tensor.dtype)} kernels")
+        need(tensor.info.size > 0, "it has an empty tensor")
+        need(tensor.info.size <= MAX_ELEMENTS, f"a tensor has over {MAX_ELEMENTS:,} elements")
+
+
+def as_lowered(layer: Layer, kernels: Iterable[Kernel]) -> LoweredLayer:
     fields = {each.name: getattr(layer, each.name) for each in dataclasses.fields(Layer)}
-    return LoweredLayer(**fields, kernels=kernels)
+    return LoweredLayer(**fields, kernels=[kernel for kernel in kernels if kernel.output.size])

@@ -1,5 +1,6 @@
 """LSTMs. A step is one product for all gates, a map for the cell and a map for the hidden value."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from armnnpy.compiler.ir.arithmetic import divide_by_power, high_product, inverse_sqrt, rescale, rescale_by
+from armnnpy.compiler.ir.control import Carry
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Reduce, Stage
 from armnnpy.compiler.ir.view import View
@@ -160,24 +162,22 @@ def lstm(
     stacked = View.temporary((1, 1, timeline.batch, len(gates) * units), arithmetic.sums)
     sums = {index: load(stacked.slice(3, place * units, units)) for place, index in enumerate(parameters.gates)}
 
-    def step(time: int, new_cell: View) -> Iterator[Kernel]:
-        start, old, values = load(timeline.at(given, time)), load(last_cell), {}
-        yield from recurrent.kernels(stacked, last_hidden, lambda total: arithmetic.with_hidden(start, total))
+    def step(from_input: View, result: View, old_hidden: View, old_cell: View, new_cell: View) -> Iterator[Kernel]:
+        start, old, values = load(from_input), load(old_cell), {}
+        yield from recurrent.kernels(stacked, old_hidden, lambda total: arithmetic.with_hidden(start, total))
         for index in sorted(sums.keys() - {OUTPUT}):
             values[index] = yield from arithmetic.gate(index, sums[index], old)
         yield Map(new_cell, arithmetic.next_cell(old, values))
         output_gate = yield from arithmetic.gate(OUTPUT, sums[OUTPUT], load(new_cell))
-        result = timeline.at(outputs[0], time)
         yield Map(inner if projection else result, arithmetic.next_hidden(load(new_cell), output_gate))
         if projection:
             yield from projection.kernels(result, inner, arithmetic.projected)
 
-    # A kernel may not read the tensor that it writes, so the cell goes back and forth between two.
-    spares = [View.temporary(shape, cell.dtype), timeline.state(outputs[2])]
-    for left, time in zip(range(len(timeline.steps), 0, -1), timeline.steps):
-        yield from step(time, spares[left % 2])
-        last_hidden, last_cell = timeline.at(outputs[0], time), spares[left % 2]
-    yield copy(timeline.state(outputs[1]), last_hidden)
+    cells, results = Carry(timeline.state(outputs[2]), View.temporary(shape, cell.dtype)), outputs[0]
+    yield from step(timeline.at(given, 0), timeline.at(results, 0), last_hidden, last_cell, cells.current)
+    later = functools.partial(step, old_cell=cells.current, new_cell=cells.following)
+    yield from timeline.later_steps(later, cells, (given, 0), (results, 0), (results, 1))
+    yield copy(timeline.state(outputs[1]), timeline.at(results, timeline.steps - 1))
 
 
 def _layer_norm(output: View, x: Expr, coefficients: Expr, scale: float, bias: Expr) -> Reduce:

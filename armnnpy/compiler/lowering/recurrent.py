@@ -1,11 +1,12 @@
-"""RNN and SVDF, and what they share with the LSTMs. The input meets its weights once; the steps are unrolled."""
+"""RNN and SVDF, and what they share with the LSTMs. The input meets its weights once, before the steps."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
 from armnnpy.compiler.ir.arithmetic import rescale_by, stored
-from armnnpy.compiler.ir.expr import Expr, Op, accumulator, load
+from armnnpy.compiler.ir.control import Carry, For, Point, new_counter
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, const, load
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import copy
@@ -17,8 +18,6 @@ from armnnpy.layers.recurrent import SequenceDescriptor
 from armnnpy.network import Tensor
 from armnnpy.quantization.multipliers import scale_ratio
 from armnnpy.tensor import Array, Shape, TensorInfo
-
-_MOST_STEPS = 4096
 
 
 class Matrix:
@@ -51,15 +50,31 @@ class Timeline:
 
     def __init__(self, descriptor: SequenceDescriptor, x: Tensor) -> None:
         self._leading, self._axis = descriptor.sequence_shape(x.info)[:2], descriptor.time_axis(x.info)
-        self.batch, self.steps = descriptor.batch(x.info), descriptor.steps(x.info)
-        need(len(self.steps) <= _MOST_STEPS, f"it unrolls at most {_MOST_STEPS} steps")
+        self.batch, self.steps, self._reverse = descriptor.batch(x.info), self._leading[self._axis], descriptor.reverse
 
     def temporary(self, width: int, dtype: str) -> Tensor:
         return View.temporary((*self._leading, width), dtype).tensor
 
-    def at(self, tensor: Tensor, time: int) -> View:
-        view = View.of(tensor, (*self._leading, tensor.shape[-1]))
-        return view.slice(self._axis, time, 1).reshape((1, 1, self.batch, tensor.shape[-1]))
+    def in_order(self, tensor: Tensor) -> View:
+        """The tensor as [step, 1, 1, batch, width], with its times in the order in which they run."""
+        view = View.of(tensor, (*self._leading, tensor.shape[-1])).transpose((self._axis, 1 - self._axis, 2))
+        view = view.slice(0, self.steps - 1, self.steps, -1) if self._reverse else view
+        step, sequence, element = view.strides
+        return View(tensor, (self.steps, 1, 1, *view.shape[1:]), (step, 0, 0, sequence, element), view.offset)
+
+    def at(self, tensor: Tensor, step: int) -> View:
+        view = self.in_order(tensor).slice(0, step, 1)
+        return view.reshape(view.shape[1:])
+
+    def later_steps(
+        self, step: Callable[..., Iterator[Kernel]], carry: Carry, *walked: tuple[Tensor, int]
+    ) -> Iterator[Kernel]:
+        """A loop over every step but the first. `step` gets a view of each walked tensor, so many steps back."""
+        if self.steps > 1:
+            counter, count = new_counter(), self.steps - 1
+            points = [Point.at(self.in_order(tensor).slice(0, 1 - back, count), counter) for tensor, back in walked]
+            body = *points, *step(*(point.output for point in points))
+            yield For(counter, const(0, Type.LONG), (body,), count, (carry,))
 
     def state(self, tensor: Tensor) -> View:
         return View.of(tensor, (1, 1, self.batch, tensor.info.size // self.batch))
@@ -82,13 +97,14 @@ def rnn(
     yield from Matrix(x.info, [weights], [bias], asymmetric).kernels(rows(given), rows(x))
     given = yield from plus_auxiliary(given, auxiliary_input, [auxiliary_weights], asymmetric)
     matrix = Matrix(hidden.info, [recurrent], (), asymmetric)
-    # A kernel may not read the tensor that it writes, so the state goes back and forth between two.
-    spares = [View.temporary(previous.shape, "float32"), timeline.state(outputs[1])]
-    for left, time in zip(range(len(timeline.steps), 0, -1), timeline.steps):
-        current, start = spares[left % 2], load(timeline.at(given, time))
-        yield from matrix.kernels(current, previous, lambda total: activate(start + total, descriptor.activation))  # noqa: B023
-        yield copy(timeline.at(outputs[0], time), current)
-        previous = current
+
+    def step(start: View, result: View, old: View, new: View) -> Iterator[Kernel]:
+        yield from matrix.kernels(new, old, lambda total: activate(load(start) + total, descriptor.activation))
+        yield copy(result, new)
+
+    state = Carry(timeline.state(outputs[1]), View.temporary(previous.shape, "float32"))
+    yield from step(timeline.at(given, 0), timeline.at(outputs[0], 0), previous, state.current)
+    yield from timeline.later_steps(lambda a, b: step(a, b, *state), state, (given, 0), (outputs[0], 0))
 
 
 @lowers(SvdfDescriptor)

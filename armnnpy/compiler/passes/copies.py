@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from armnnpy.compiler.ir.control import Control, Point
 from armnnpy.compiler.ir.expr import Load, nodes
 from armnnpy.compiler.ir.kernels import Kernel, Map
-from armnnpy.compiler.ir.layer import LoweredLayer
+from armnnpy.compiler.ir.layer import LoweredLayer, tensors_written
 from armnnpy.compiler.ir.view import View, dense_strides, merged_axes
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
 from armnnpy.compiler.passes.requantize import has_channel_arrays
@@ -37,6 +38,8 @@ class _Move:
 
     def kernel(self, kernel: Kernel) -> Kernel | None:
         """The kernel on the tensor's new home, if strides can express that."""
+        if isinstance(kernel, Control | Point):  # its aliases keep the strides that the tensor has now
+            return None
         steps = nodes(kernel.expressions)
         gathers = any(isinstance(node, Load) and node.args and node.view.tensor is self.tensor for node in steps)
         if gathers and not self.home.is_dense:
@@ -103,7 +106,7 @@ class _Rewriter:
                 return False
             changed[user] = list(filter(None, kernels))
         for user, own in changed.items():
-            written = {kernel.output.tensor for kernel in own}
+            written = tensors_written(own)
             outputs = dict.fromkeys(move.home.tensor if t is tensor else t for t in self.layers[user].outputs)
             self.layers[user] = with_kernels(self.layers[user], own, [t for t in outputs if t in written])
         self._users[move.home.tensor] |= self._users.pop(tensor)
@@ -126,7 +129,7 @@ class _Rewriter:
                 yield kernel, kernel.copied
 
     def _followed(self, kernel: Kernel, move: _Move) -> Kernel | None:
-        views = [view for view in (kernel.output, *kernel.sources) if view.tensor is move.tensor]
+        views = [view for view in (*kernel.targets, *kernel.sources) if view.tensor is move.tensor]
         moved = move.kernel(kernel) if views else kernel
         if moved is None or moved is kernel:
             return moved

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from armnnpy.compiler.ir.expr import Expr, Load, loads_in, nodes, transform
 from armnnpy.compiler.ir.kernels import Kernel, Map
-from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor, tensors_read
+from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor, tensors_read, tensors_written
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.tables import as_table, is_lookup
 from armnnpy.layers.dataflow import Dataflow
@@ -29,7 +29,7 @@ def drop_reshapes(layers: Sequence[LoweredLayer], needed: Collection[Tensor]) ->
 
     read = {view.tensor for layer in layers for kernel in layer.kernels for view in kernel.sources}
     for layer in layers:
-        source = _whole_copy_source(layer)
+        source = whole_copy_source(layer)
         if source is not None:
             source, target = final(source), layer.outputs[0]
             if target not in needed and target in read:
@@ -96,10 +96,11 @@ def with_kernels(layer: LoweredLayer, kernels: list[Kernel], outputs: list[Tenso
 
 
 def touches_state(layer: LoweredLayer) -> bool:
-    return any(isinstance(view.tensor, StateTensor) for k in layer.kernels for view in (k.output, *k.sources))
+    return any(isinstance(view.tensor, StateTensor) for k in layer.kernels for view in (*k.targets, *k.sources))
 
 
-def _whole_copy_source(layer: LoweredLayer) -> Tensor | None:
+def whole_copy_source(layer: LoweredLayer) -> Tensor | None:
+    """The tensor that the layer copies, if that is all that it does."""
     kernel = layer.kernels[0] if len(layer.kernels) == 1 else None
     source = kernel.copied if isinstance(kernel, Map) and kernel.output.is_whole else None
     if source is None or not source.is_whole or source.tensor.is_constant or touches_state(layer):
@@ -113,7 +114,7 @@ def _fused(producer: LoweredLayer, consumer: LoweredLayer) -> Kernel | None:
     first, second, between = producer.kernels[-1], consumer.kernels[0], producer.outputs[0]
     if not isinstance(second, Map) or first.output.tensor is not between or not first.output.is_whole:
         return None
-    if any(kernel.output.tensor is between for kernel in producer.kernels[:-1]):
+    if between in tensors_written(producer.kernels[:-1]):
         return None
     loads = [node for node in loads_in([second.epilogue]) if node.view.tensor is between]
     if not loads or any(node.args or not node.view.is_whole for node in loads):

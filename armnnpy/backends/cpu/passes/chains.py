@@ -24,7 +24,7 @@ def form_chains(
 ) -> list[LoweredLayer]:
     """Joins layers into the chains that the cost model finds fastest. A chain runs in its last layer's place."""
     consumers = Dataflow(layers).consumers
-    writers = Counter(kernel.output.tensor for layer in layers for kernel in layer.kernels)
+    writers = Counter(view.tensor for layer in layers for kernel in layer.kernels for view in kernel.targets)
     paths: list[list[LoweredLayer]] = []
     open_ends: dict[View, list[LoweredLayer]] = {}
     for layer in layers:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Network, Tensor, Variable
 from armnnpy.tensor import Array, TensorInfo
 
@@ -35,8 +36,15 @@ class Fingerprinter:
         for layer in layers:
             tensors = [None if t is None else (self._tensor(t), t in needed) for t in (*layer.inputs, *layer.outputs)]
             facts = self._plain(layer.descriptor), len(layer.inputs), len(layer.absorbed), tensors
-            digest.update(marshal.dumps(facts, _STABLE_FORMAT))
+            inner = (
+                (layer.positions, list(map(self._network, layer.networks))) if isinstance(layer, InlinedLayer) else None
+            )
+            digest.update(marshal.dumps((facts, inner), _STABLE_FORMAT))
         return digest.hexdigest()
+
+    def _network(self, network: Network) -> object:
+        inputs, layers = list(map(self._tensor, network.inputs)), self.digest(network.layers)
+        return inputs, layers, list(map(self._tensor, network.outputs))
 
     def _tensor(self, tensor: Tensor) -> tuple[int, bytes]:
         if tensor not in self._digests:
@@ -59,7 +67,7 @@ class Fingerprinter:
             return self.variables.setdefault(value, len(self.variables)), self._plain(value.info)
         if isinstance(value, np.dtype | enum.Enum):
             return str(value)
-        if isinstance(value, Network):  # a layer with subnetworks is declined, whatever they hold
+        if isinstance(value, Network):  # only the planned networks of an InlinedLayer are ever compiled
             return None
         if dataclasses.is_dataclass(value) and kind.__module__.startswith("armnnpy."):
             return kind.__qualname__, [self._plain(getattr(value, field.name)) for field in dataclasses.fields(value)]

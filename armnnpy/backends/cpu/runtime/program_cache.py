@@ -20,6 +20,7 @@ from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, Owner
 from armnnpy.backends.cpu.runtime.fingerprint import Fingerprinter, UnknownValueError
 from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
+from armnnpy.layers.control import with_inner_layers
 from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Shape, TensorInfo
 
@@ -89,7 +90,7 @@ class ProgramCache:
             self._cache.put(run.key, _encode(run, layers, commands))
 
     def _identify(self, subject: str, layers: Sequence[Layer], needed: Collection[Tensor]) -> _Run | None:
-        constants = {tensor for layer in layers for tensor in layer.operands if tensor.is_constant}
+        constants = {tensor for layer in with_inner_layers(layers) for tensor in layer.operands if tensor.is_constant}
         if self._cache is None or sum(tensor.info.nbytes for tensor in constants) > _MOST_BYTES:
             return None
         numbers = Fingerprinter(self._digests)

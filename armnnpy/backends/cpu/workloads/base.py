@@ -9,6 +9,7 @@ from armnnpy.backends.accelerated import KernelWorkload
 from armnnpy.backends.cpu.codegen.control import Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.factory import ProgramFactory
+from armnnpy.compiler.ir.control import Control
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer
 
@@ -41,14 +42,17 @@ class CpuKernelWorkload(CpuWorkload):
         super().__init__(layer, factory)
         if factory.program.has(layer):  # another stream has configured it
             return
-        scheduler, tasks = factory.program.scheduler_for(layer), list[Step]()
-        families = factory.backend.workloads.by_family
-        for kernel in layer.kernels:
+        factory.program.add(layer, self._steps(layer.kernels, factory.program.scheduler_for(layer)))
+
+    def _steps(self, kernels: Sequence[Kernel], scheduler: Scheduler) -> list[Step]:
+        families, steps = self._factory.backend.workloads.by_family, list[Step]()
+        for kernel in kernels:
             owner: Any = self if isinstance(kernel, self.family) else families[type(kernel)]
-            tasks += owner.schedule(kernel, scheduler)
-        factory.program.add(layer, tasks)
+            blocks = kernel.blocks if isinstance(kernel, Control) else ()
+            steps += owner.schedule(kernel, scheduler, *(self._steps(block, scheduler) for block in blocks))
+        return steps
 
     @classmethod
     @abstractmethod
     def schedule(cls, kernel: Any, scheduler: Scheduler) -> Sequence[Step]:
-        """The calls that compute the kernel."""
+        """The calls that compute the kernel. That of a loop or a branch also gets the steps of each block."""

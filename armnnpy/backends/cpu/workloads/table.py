@@ -2,6 +2,7 @@
 
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cpu.codegen.bands import Chain
+from armnnpy.backends.cpu.workloads.control import CpuControlWorkload
 from armnnpy.backends.cpu.workloads.map import CpuMapWorkload
 from armnnpy.backends.cpu.workloads.matmul import CpuBatchMatMulWorkload
 from armnnpy.backends.cpu.workloads.reduce import CpuMeanWorkload, CpuReduceWorkload, CpuSoftmaxWorkload
@@ -12,6 +13,7 @@ from armnnpy.backends.cpu.workloads.sliding import (
     CpuFullyConnectedWorkload,
     CpuPooling2dWorkload,
 )
+from armnnpy.compiler.ir.control import For, Point, Switch, While
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce
 
 WORKLOADS = WorkloadTable(
@@ -29,9 +31,13 @@ WORKLOADS = WorkloadTable(
         Chain: CpuChainWorkload,
         Convolution: CpuConvolution2dWorkload,
         Depthwise: CpuDepthwiseConvolution2dWorkload,
+        For: CpuControlWorkload,
         Map: CpuMapWorkload,
         MatMul: CpuBatchMatMulWorkload,
+        Point: CpuControlWorkload,
         Pool: CpuPooling2dWorkload,
         Reduce: CpuReduceWorkload,
+        Switch: CpuControlWorkload,
+        While: CpuControlWorkload,
     },
 )
