@@ -5,9 +5,9 @@ import dataclasses
 import re
 from typing import Any, NamedTuple
 
-from armnnpy import layers
 from armnnpy.descriptor import Descriptor
 from armnnpy.errors import InvalidArgumentError, unknown_name
+from armnnpy.layers import catalog
 from armnnpy.tensor import Quantization, TensorInfo
 
 _TENSOR = re.compile(r"(\w+)\[((?:-?\d+(?:,-?\d+)*)?)\](?:@(\d*\.?\d+(?:e-?\d+)?)(?:,(-?\d+))?)?")
@@ -30,12 +30,12 @@ class LayerQuery(NamedTuple):
 
 
 def _descriptor(name: str, parameters: list[str]) -> Descriptor:
-    types = [each.removesuffix("Descriptor") for each in layers.__all__ if each.endswith("Descriptor")]
+    types = [each.removesuffix("Descriptor") for each in catalog.__all__ if each.endswith("Descriptor")]
     wanted = name.lower().replace("_", "").removesuffix("descriptor")
     chosen = next((each for each in types if each.lower() == wanted), None)
     if chosen is None:
         raise unknown_name("layer type", name, types)
-    kind = getattr(layers, f"{chosen}Descriptor")
+    kind = getattr(catalog, f"{chosen}Descriptor")
     fields = {field.name: field for field in dataclasses.fields(kind)}
     values = {}
     for text in parameters:
@@ -57,7 +57,7 @@ def _value(text: str, field: dataclasses.Field[Any]) -> Any:
         value = ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
     except (ValueError, SyntaxError):
         value = text
-    if field.type not in (layers.Clamp, Quantization):
+    if field.type not in (catalog.Clamp, Quantization):
         return value
     try:
         return field.type(*value) if isinstance(value, tuple) else field.type(value)

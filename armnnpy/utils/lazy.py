@@ -41,7 +41,11 @@ def exports(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], Any
         namespace[name] = value = find(name)
         return value
 
-    return attribute, lambda: sorted({*namespace, *attribute("__all__")} - {"TYPE_CHECKING", "lazy"})
+    def directory() -> list[str]:
+        names = [name for home in homes for name in names_in(home)]
+        return sorted({*namespace, *names} - {"TYPE_CHECKING", "lazy"})
+
+    return attribute, directory
 
 
 def _has_submodule(package: str, name: str) -> bool:
