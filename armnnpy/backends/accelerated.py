@@ -8,11 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 from armnnpy.backends import registry
 from armnnpy.backends.contract import Backend, Part, Workload
 from armnnpy.backends.memory_plan import Block
-from armnnpy.compiler.ir.control import For, leaves
+from armnnpy.compiler.ir.control import leaves
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer, StateTensor
+from armnnpy.compiler.passes.families import legalize_families
 from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
-from armnnpy.compiler.passes.unroll import unroll
 from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
@@ -79,8 +79,7 @@ class KernelBackend(Backend):
         support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
         need(support, support.reason)  # what the reference refuses has no meaning to match
         lowered = lower(layer, registry.evaluate)
-        if For not in self.workloads.by_family:
-            lowered.kernels = unroll(lowered.kernels)
+        lowered.kernels = legalize_families(lowered.kernels, self.workloads.by_family)
         return lowered
 
     def _lower_whole(self, layer: Layer) -> LoweredLayer:

@@ -1,39 +1,12 @@
 import numpy as np
 import pytest
 from harness import ModelWriter, assert_same
+from harness.loops import binary, branch, join, loop, set_item
 
 import armnnpy
 from armnnpy import ElementwiseBinaryDescriptor, IfDescriptor, Network, TensorInfo
 
 INDEX = (), "int32"
-
-
-def binary(g, name, a, b, dtype=None):
-    return g.op(name, [a, b], g.tensor(g.shape(a), dtype or g.dtype(a)))
-
-
-def join(g, *parts):
-    return g.op("CONCATENATION", parts, g.like(parts[0]), "ConcatenationOptions", axis=0)
-
-
-def branch(w, shape, make):
-    g = w.subgraph()
-    g.output(make(g, g.input(shape)))
-    return g.index
-
-
-def loop(w, values, body, limit):
-    """`values = body(graph, i, i + 1, *values)` for each i below the limit. Returns the last values."""
-    given = [w.constant(0, "int32"), limit, *values]
-    graphs = test, step = w.model.subgraph(), w.model.subgraph()
-    for g in graphs:
-        g.table.inputs = [g.tensor(w.shape(value), w.dtype(value)) for value in given]
-    test.output(binary(test, "LESS", *test.table.inputs[:2], "bool"))
-    index, stop, *inner = step.table.inputs
-    following = binary(step, "ADD", index, step.constant(1, "int32"))
-    step.output(following, stop, *body(step, index, following, *inner))
-    outputs = [w.like(value) for value in given]
-    return w.op("WHILE", given, outputs, "WhileOptions", condSubgraphIndex=test.index, bodySubgraphIndex=step.index)[2:]
 
 
 def counts(*numbers, then):
@@ -92,14 +65,7 @@ def test_nested_loops(check, rng):
 
 def test_a_loop_that_fills_a_list_stays_static(check, rng):
     def body(g, index, following, items, item):
-        def cut(number, rest):
-            listed = g.op("RESHAPE", [number, g.constant([1], "int32")], g.tensor((1,), "int32"))
-            return join(g, listed, g.constant([rest], "int32"))
-
-        head, tail = (g.tensor((1, 3), shapeSignature=[-1, 3]) for _ in range(2))
-        g.op("SLICE", [items, g.constant([0, 0], "int32"), cut(index, -1)], head)
-        g.op("SLICE", [items, cut(following, 0), g.constant([-1, -1], "int32")], tail)
-        return [join(g, head, item, tail), binary(g, "ADD", item, item)]
+        return [set_item(g, items, index, following, item), binary(g, "ADD", item, item)]
 
     w = ModelWriter(rng)
     limit, arrays = w.input(*INDEX), [rng.random(shape, "float32") for shape in ((5, 3), (1, 3))]

@@ -19,7 +19,7 @@ from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_t
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
 from armnnpy.backends.cpu.workloads.base import CpuWorkload
 from armnnpy.compiler.ir.expr import nodes, views_in
-from armnnpy.compiler.ir.kernels import Kernel, Sliding
+from armnnpy.compiler.ir.kernels import Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
@@ -133,6 +133,8 @@ class CpuBackend(KernelBackend):
 
 def _has_fast_epilogue(kernel: Kernel) -> bool:
     """Whether the kernel's vectors run along memory in its output and in its epilogue's operands."""
+    if isinstance(kernel, Scan) and kernel.output.shape[2] == 1:  # it makes one result at a time
+        return not kernel.epilogue.args
     if not isinstance(kernel, Sliding) or kernel.output.shape[3] == 1:
         return True
     return kernel.output.strides[3] == 1 and all(view.strides[3] in (0, 1) for view in views_in([kernel.epilogue]))

@@ -140,6 +140,26 @@ class Reduce(Kernel):
 
 
 @dataclass(frozen=True, eq=False)
+class Scan(Kernel):
+    """The accumulator is the running sum of `source` along its middle axis. The views are [outer, length, inner]."""
+
+    source: View
+    exclusive: bool = False
+    """Whether each element is left out of its own sum."""
+    reverse: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class TopK(Kernel):
+    """Stores the positions of the largest values in each row of `source`, best first. The output is [rows, k].
+
+    The first position wins a tie, and NaN comes last. The epilogue is the bare accumulator.
+    """
+
+    source: View
+
+
+@dataclass(frozen=True, eq=False)
 class Sliding(Kernel):
     """A window over `source`. Source and output are NHWC with adjacent channels; padding contributes nothing."""
 

@@ -15,6 +15,7 @@ import armnnpy.compiler.lowering.pooling
 import armnnpy.compiler.lowering.recurrent
 import armnnpy.compiler.lowering.reduction
 import armnnpy.compiler.lowering.resize
+import armnnpy.compiler.lowering.searching
 import armnnpy.compiler.lowering.spectral
 import armnnpy.compiler.lowering.transposed
 import armnnpy.compiler.lowering.windowing

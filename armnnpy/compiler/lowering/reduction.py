@@ -4,13 +4,10 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, requantized, rescale, stored, wrapped
 from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, select
-from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Stage
+from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Scan, Stage
 from armnnpy.compiler.ir.view import View
-from armnnpy.compiler.lowering.common import along
 from armnnpy.compiler.lowering.lower import lowers, need
 from armnnpy.layers import (
     ArgMinMaxDescriptor,
@@ -25,9 +22,6 @@ from armnnpy.layers.reduction import reduced_count, reduced_shape
 from armnnpy.network import Tensor
 from armnnpy.quantization.multipliers import limits_of, mean_multiplier
 from armnnpy.tensor import Shape
-
-_LONGEST_RUNNING_SUM = 256
-"""The longest axis of a cumulative sum. Each sum is computed on its own, so the work grows with its square."""
 
 
 @dataclasses.dataclass
@@ -113,13 +107,9 @@ def arg_min_max(descriptor: ArgMinMaxDescriptor, output: Tensor, x: Tensor) -> I
 @lowers(CumulativeSumDescriptor)
 def cumulative_sum(descriptor: CumulativeSumDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
     axis = descriptor.axis % x.info.rank
-    outer, size, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
-    need(size <= _LONGEST_RUNNING_SUM, f"its running sums are at most {_LONGEST_RUNNING_SUM} long")
-    shape, order = (outer, size, size, inner), np.arange(size) * (-1 if descriptor.reverse else 1)
-    counted = along(2, order + descriptor.exclusive, np.int32, shape) <= along(1, order, np.int32, shape)
-    term = select(counted, load(View.of(x, (outer, 1, size, inner)).broadcast(shape)), 0)
-    sums = View.of(output, (outer, size, 1, inner))
-    yield Reduce(sums, accumulator(term.type), shape, (2,), (Stage(Fold.SUM, term),))
+    shape = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    total = accumulator(Type.holding(x.dtype))
+    yield Scan(View.of(output, shape), total, View.of(x, shape), descriptor.exclusive, descriptor.reverse)
 
 
 def _number(value: Expr) -> Expr:

@@ -6,6 +6,7 @@ from armnnpy.backends.cpu.workloads.control import CpuControlWorkload
 from armnnpy.backends.cpu.workloads.map import CpuMapWorkload
 from armnnpy.backends.cpu.workloads.matmul import CpuBatchMatMulWorkload
 from armnnpy.backends.cpu.workloads.reduce import CpuMeanWorkload, CpuReduceWorkload, CpuSoftmaxWorkload
+from armnnpy.backends.cpu.workloads.scan import CpuScanWorkload
 from armnnpy.backends.cpu.workloads.sliding import (
     CpuChainWorkload,
     CpuConvolution2dWorkload,
@@ -13,8 +14,9 @@ from armnnpy.backends.cpu.workloads.sliding import (
     CpuFullyConnectedWorkload,
     CpuPooling2dWorkload,
 )
+from armnnpy.backends.cpu.workloads.top_k import CpuTopKWorkload
 from armnnpy.compiler.ir.control import For, Point, Switch, While
-from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce
+from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce, Scan, TopK
 
 WORKLOADS = WorkloadTable(
     by_layer={
@@ -37,7 +39,9 @@ WORKLOADS = WorkloadTable(
         Point: CpuControlWorkload,
         Pool: CpuPooling2dWorkload,
         Reduce: CpuReduceWorkload,
+        Scan: CpuScanWorkload,
         Switch: CpuControlWorkload,
+        TopK: CpuTopKWorkload,
         While: CpuControlWorkload,
     },
 )

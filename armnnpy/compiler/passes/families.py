@@ -1,0 +1,39 @@
+"""Rewrites the kernels of a family that a backend lacks as kernels of those that it has."""
+
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from armnnpy.compiler.ir.control import For
+from armnnpy.compiler.ir.expr import load, map_views, select
+from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Scan, Stage, TopK
+from armnnpy.compiler.ir.layer import DeclinedError
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.unroll import unroll
+
+_LONGEST_SCAN = 256
+"""As a reduction, each sum is computed on its own, so the work grows with the square of the length."""
+
+
+def legalize_families(kernels: Sequence[Kernel], families: Container[type[Kernel]]) -> list[Kernel]:
+    """One layer's kernels, for a backend with these families. Raises DeclinedError if they have no other form."""
+    if TopK not in families and any(isinstance(kernel, TopK) for kernel in kernels):
+        raise DeclinedError("it has no TopK kernel")
+    if Scan not in families:
+        kernels = [_as_reduction(kernel) if isinstance(kernel, Scan) else kernel for kernel in kernels]
+    return list(kernels) if For in families else unroll(kernels)
+
+
+def _as_reduction(scan: Scan) -> Reduce:
+    outer, length, inner = scan.output.shape
+    if length > _LONGEST_SCAN:
+        raise DeclinedError(f"its running sums are at most {_LONGEST_SCAN} long")
+    shape, order = (outer, length, length, inner), np.arange(length, dtype=np.int32) * (-1 if scan.reverse else 1)
+    term_order = load(View.constant(order[:, None] + scan.exclusive).broadcast(shape))
+    sum_order = load(View.constant(order[:, None, None]).broadcast(shape))
+    term = select(term_order <= sum_order, load(scan.source.reshape((outer, 1, length, inner)).broadcast(shape)), 0)
+
+    def kept(view: View) -> View:
+        return view.reshape((outer, length, 1, inner))
+
+    return Reduce(kept(scan.output), map_views(scan.epilogue, kept), shape, (2,), (Stage(Fold.SUM, term),))
