@@ -31,7 +31,7 @@ def test_a_gru_is_one_call_that_names_its_inner_layers(check, rng):
     inner = [record.layer for record in model.placement if record.type == "FullyConnected"]
     assert len(inner) == 2
     assert {"While", "SetItem"} < {record.type for record in model.placement}
-    assert all(name in model.profiler.to_json() for name in inner)
+    assert all(name in model.profiler.as_json() for name in inner)
     x = check.random_inputs(model)
     assert_same(run_standalone(source, target_named(None), x, 2), model.run(*x))
 

@@ -8,6 +8,7 @@ from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.compiler.ir.expr import load
 from armnnpy.compiler.ir.kernels import Scan
+from armnnpy.sizes import Span, typical
 from armnnpy.utils.integers import power_below
 
 _VECTORS = 4
@@ -26,13 +27,12 @@ class CpuScanWorkload(CpuKernelWorkload):
             kernel = kernel.with_views(lambda view: view.slice(1, length - 1, length, -1))
         formula, views = formula_of([load(kernel.source), kernel.epilogue], shape)
         lanes = scheduler.target.lanes
-        width = inner if inner < lanes else min(power_below(inner), _VECTORS * lanes)
+        width = inner if inner < lanes else power_below(min(inner, _VECTORS * lanes))
         routine = ScanRoutine(width, kernel.exclusive, Access.of(kernel.output), formula)
-        split = ThreadSplit.choose(
-            (outer, inner), (1, width), scheduler.ways(kernel.output.size / width, outer * inner)
-        )
+        ways = scheduler.ways(typical(kernel.output.size) / width, typical(outer * inner))
+        split = ThreadSplit.choose((outer, inner), (1, width), ways)
 
-        def call(part: range) -> Call:
+        def call(part: Span) -> Call:
             sizes = (part.count, length, inner) if split.axis == 0 else (outer, length, part.count)
             corner = (part.start,) if split.axis == 0 else (0, 0, part.start)
             return Call(routine, [*sizes, *(Address.of(view, *corner) for view in (kernel.output, *views))])

@@ -2,10 +2,11 @@
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Task
 from armnnpy.backends.cpu.codegen.formula import Access
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace, split_range
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace, split_span
 from armnnpy.backends.cpu.codegen.top_k import TopKRoutine
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.compiler.ir.kernels import TopK
+from armnnpy.sizes import Span, typical
 from armnnpy.utils.integers import align, power_below
 
 _ROW_CYCLES = 1000
@@ -21,10 +22,11 @@ class CpuTopKWorkload(CpuKernelWorkload):
         (rows, length), k, lanes = kernel.source.shape, kernel.output.shape[1], scheduler.target.lanes
         groups, space = align(min(2 * k, length), lanes), ScratchSpace()
         arrays = [Address.of(space.view((length + 2 * groups,), "int32")) for _ in range(3)]
-        routine = TopKRoutine(min(power_below(length), lanes), Access.of(kernel.output), Access.of(kernel.source))
+        routine = TopKRoutine(power_below(min(length, lanes)), Access.of(kernel.output), Access.of(kernel.source))
 
-        def call(part: range) -> Call:
+        def call(part: Span) -> Call:
             views = (Address.of(view, part.start) for view in (kernel.output, kernel.source))
-            return Call(routine, [len(part), length, k, groups, *views, *arrays])
+            return Call(routine, [part.count, length, k, groups, *views, *arrays])
 
-        return [[[call(part)] for part in split_range(rows, scheduler.ways(rows * (_ROW_CYCLES + length), rows))]]
+        ways = scheduler.ways(typical(rows * (_ROW_CYCLES + length)), typical(rows))
+        return [[[call(part)] for part in split_span(rows, ways)]]
