@@ -1,5 +1,6 @@
 """Every public descriptor. Each name in `__all__` is public as `armnnpy.<name>`."""
 
+from armnnpy.layers.attention import AttentionDescriptor
 from armnnpy.layers.channel_norms import BatchNormalizationDescriptor, InstanceNormalizationDescriptor
 from armnnpy.layers.common import Clamp, DataLayout, Padding
 from armnnpy.layers.control import (
@@ -128,6 +129,7 @@ __all__ = [
     "ArgMinMaxDescriptor",
     "ArgMinMaxFunction",
     "AssignVariableDescriptor",
+    "AttentionDescriptor",
     "BasicLstmDescriptor",
     "BatchMatMulDescriptor",
     "BatchNormalizationDescriptor",

@@ -12,7 +12,7 @@ class Graph(Dataflow[Layer]):
         self.network = network
         self.outputs = set(network.outputs)
         self._removed: set[Layer] = set()
-        self._successors: dict[Layer, Layer] = {}
+        self._successors: dict[Layer, list[Layer]] = {}
 
     def __contains__(self, layer: Layer) -> bool:
         return layer not in self._removed
@@ -53,9 +53,14 @@ class Graph(Dataflow[Layer]):
 
     def replace(self, layer: Layer, successor: Layer) -> None:
         """Puts a new layer with the same outputs in another's place. It absorbs that one."""
-        self.remove(layer, into=successor)
-        self._successors[layer] = successor
-        self.link(successor)
+        self.replace_with_several(layer, [successor], successor)
+
+    def replace_with_several(self, layer: Layer, successors: list[Layer], heir: Layer) -> None:
+        """Puts new layers, which together make the same outputs, in another's place. The heir absorbs that one."""
+        self.remove(layer, into=heir)
+        self._successors[layer] = successors
+        for successor in successors:
+            self.link(successor)
 
     def prune(self, tensor: Tensor, into: Layer | None = None) -> None:
         """Drops the layers that worked only towards this tensor, if nothing reads it any more."""
@@ -67,5 +72,5 @@ class Graph(Dataflow[Layer]):
                 pending += layer.operands
 
     def commit(self) -> None:
-        layers = (self._successors.get(layer, layer) for layer in self.network.layers)
+        layers = (each for layer in self.network.layers for each in self._successors.get(layer, [layer]))
         self.network.layers = [layer for layer in layers if layer in self]

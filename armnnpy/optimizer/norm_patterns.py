@@ -78,8 +78,8 @@ class Chains:
         layer = self._producer(tensor)
         if layer and isinstance(layer.descriptor, MeanDescriptor):
             return _statistic_of(layer, layer.descriptor.axis)
-        scaled = [(a, _scalar(b), False) for a, b in self._either_way(tensor, MUL)]
-        scaled += [(a, _scalar(b), True) for a, b in self._in_order(tensor, DIV)]
+        scaled = [(a, scalar_of(b), False) for a, b in self._either_way(tensor, MUL)]
+        scaled += [(a, scalar_of(b), True) for a, b in self._in_order(tensor, DIV)]
         for total, number, divides in scaled:
             found = self._reduction(total, ReduceOperation.SUM)
             if found and math.isclose(number, found.terms if divides else 1 / found.terms, rel_tol=2e-7):
@@ -157,7 +157,7 @@ class Chains:
         """Each way to read the tensor as `value * gamma / sqrt(spread + epsilon)`, where gamma may be absent."""
         for factors in self._products(Factor(tensor), _DEEPEST_PRODUCT):
             varying = [factor for factor in factors if not factor.tensor.is_constant]
-            gammas = [factor for factor in factors if factor.tensor.is_constant and _scalar(factor.tensor) != 1]
+            gammas = [factor for factor in factors if factor.tensor.is_constant and scalar_of(factor.tensor) != 1]
             if len(varying) != 2 or len(gammas) > 1 or any(gamma.divides for gamma in gammas):
                 continue
             for value, root in (varying, varying[::-1]):
@@ -179,7 +179,7 @@ class Chains:
         inner = self._root(root) if factor.divides else self._inverse_root(root)
         if inner is None:
             return None
-        sums = [(a, _scalar(b)) for a, b in self._either_way(self._unshaped(inner), ADD) if _scalar(b) >= 0]
+        sums = [(a, scalar_of(b)) for a, b in self._either_way(self._unshaped(inner), ADD) if scalar_of(b) >= 0]
         spread, epsilon = sums[0] if sums else (inner, 0.0)
         variance = self.variance(spread)
         found = variance or self._mean_square(spread)
@@ -215,13 +215,13 @@ class Chains:
     def _tests_finite(self, condition: Tensor, x: Tensor) -> bool:
         """`x - x == 0` or `abs(x) < inf`."""
         for a, b in self._in_order(condition, ComparisonOperation.EQUAL):
-            return _scalar(b) == 0 and self._in_order(a, SUB) == [(x, x)]
+            return scalar_of(b) == 0 and self._in_order(a, SUB) == [(x, x)]
         bounds = self._in_order(condition, ComparisonOperation.LESS)
-        return any(_scalar(b) == math.inf and self._argument(a, UnaryOperation.ABS) is x for a, b in bounds)
+        return any(scalar_of(b) == math.inf and self._argument(a, UnaryOperation.ABS) is x for a, b in bounds)
 
     def _unrectified_difference(self, tensor: Tensor) -> list[tuple[Tensor, Tensor]]:
         """The sides of `a - b` or `max(a - b, 0)`. A variance is never negative, but its rounding can be."""
-        tensor = next((a for a, b in self._either_way(tensor, BinaryOperation.MAXIMUM) if _scalar(b) == 0), tensor)
+        tensor = next((a for a, b in self._either_way(tensor, BinaryOperation.MAXIMUM) if scalar_of(b) == 0), tensor)
         layer = self._producer(tensor)
         if layer and isinstance(layer.descriptor, ActivationDescriptor) and layer.descriptor.clamp == Clamp(0):
             tensor = layer.operands[0]
@@ -245,7 +245,7 @@ class Chains:
 
     def _base(self, tensor: Tensor, exponent: float) -> Tensor | None:
         powers = self._in_order(tensor, BinaryOperation.POWER)
-        return next((a for a, b in powers if _scalar(b) == exponent and a.shape == tensor.shape), None)
+        return next((a for a, b in powers if scalar_of(b) == exponent and a.shape == tensor.shape), None)
 
     def _unshaped(self, tensor: Tensor) -> Tensor:
         while (layer := self._producer(tensor)) and isinstance(layer.descriptor, ReshapingDescriptor):
@@ -286,6 +286,6 @@ def _statistic_of(layer: Layer, axis: Shape | None) -> Statistic:
     return Statistic(x, normalize_axes(axis, x.info.rank))
 
 
-def _scalar(tensor: Tensor) -> float:
+def scalar_of(tensor: Tensor) -> float:
     """The value of a constant with one element. Anything else gives NaN, which equals nothing."""
     return float(tensor.data.item()) if tensor.data is not None and tensor.data.size == 1 else math.nan

@@ -23,6 +23,10 @@ def multiply_adds(layer: Layer) -> int:
             return layer.outputs[0].info.size * weights.size // weights.shape[3]
         case "TransposeConvolution2d":
             return x.size * weights.size // _input_channels(layer)
+        case "Attention":
+            output = layer.outputs[0].info
+            keys = math.prod(weights.shape[-2:]) // x.shape[-1]
+            return output.size // output.shape[-1] * keys * (x.shape[-1] + output.shape[-1])
         case "BatchMatMul":
             # Whichever way the operands are transposed, their matrices have rows x depth and depth x columns values.
             output = layer.outputs[0].info

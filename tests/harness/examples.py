@@ -10,6 +10,7 @@ from armnnpy.layers.rearranging import StridedCopyDescriptor
 IMAGE, CHANNELS = (2, 5, 3, 6), (6,)
 
 EXAMPLES = [
+    (nn.AttentionDescriptor(), [IMAGE, IMAGE, IMAGE]),
     (nn.BatchNormalizationDescriptor(5.0), [IMAGE, CHANNELS, CHANNELS, CHANNELS, CHANNELS]),
     (BlockQuantizationDescriptor(6, 7.0), [IMAGE]),
     (nn.ChannelShuffleDescriptor(2), [IMAGE]),

@@ -18,8 +18,8 @@ from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
 from armnnpy.backends.cpu.workloads.base import CpuWorkload
-from armnnpy.compiler.ir.expr import nodes, views_in
-from armnnpy.compiler.ir.kernels import Kernel, Scan, Sliding
+from armnnpy.compiler.ir.expr import Op, nodes, views_in
+from armnnpy.compiler.ir.kernels import Attention, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
@@ -100,6 +100,8 @@ class CpuBackend(KernelBackend):
 
         if type(kernel) not in self.workloads.by_family:
             return f"it has no {type(kernel).__name__} kernel"
+        if isinstance(kernel, Attention) and kernel.epilogue.op is not Op.ACCUMULATOR:
+            return "its attention takes no epilogue"
         missing = {node.op for node in nodes(kernel.expressions)} - SUPPORTED_OPS
         return f"it cannot compute {', '.join(sorted(missing))}" if missing else None
 

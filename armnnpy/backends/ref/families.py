@@ -1,6 +1,7 @@
 """Every family of CpuRef's workloads. Importing a family registers its workloads."""
 
 import armnnpy.backends.ref.activation
+import armnnpy.backends.ref.attention
 import armnnpy.backends.ref.channel_norms
 import armnnpy.backends.ref.control
 import armnnpy.backends.ref.conversion

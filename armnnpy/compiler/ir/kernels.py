@@ -16,6 +16,9 @@ from armnnpy.compiler.ir.view import View, merged_axes
 from armnnpy.layers.common import Window
 from armnnpy.tensor import Array, Shape
 
+MAX_ELEMENTS = 2**31 - 2**16
+"""The most elements of a tensor, since kernels count them in 32 bits."""
+
 
 class Fold(StrEnum):
     """How values are combined. MAX and MIN propagate NaN. The ARG ones give the first such INT position."""
@@ -226,6 +229,45 @@ class MatMul(Kernel):
     right: View
     left_zero: int = 0
     right_zero: int = 0
+
+
+class Scoring(NamedTuple):
+    """How attention turns products into weights. `AttentionDescriptor` explains the fields."""
+
+    scale: float
+    soft_cap: float
+    masked_score: float
+    safe_softmax: bool
+
+    @property
+    def first_factor(self) -> float:
+        """What multiplies a product before the soft cap's tanh, if there is one."""
+        return self.scale / (self.soft_cap or 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Attention(Kernel):
+    """The accumulator is `softmax(scores) @ value`, where the scores follow from `query @ key^T` and the mask.
+
+    The query is [..., rows, depth], the key [..., keys, depth], the value [..., keys, width] and the mask
+    [..., rows, keys]. All have the output's leading axes, so heads that share their keys have a stride of 0 there.
+    """
+
+    query: View
+    key: View
+    value: View
+    mask: View | None
+    scoring: Scoring
+
+    def of_rows(self, start: int, count: int) -> "Attention":
+        """The part that computes these rows."""
+
+        def cut(view: View) -> View:
+            return view.slice(-2, start, count)
+
+        part = self.with_expressions(lambda root: map_views(root, cut))
+        mask = self.mask and cut(self.mask)
+        return dataclasses.replace(part, output=cut(self.output), query=cut(self.query), mask=mask)
 
 
 def slice_channels(epilogue: Expr, channels: slice) -> Expr:

@@ -69,6 +69,11 @@ class View:
     def transpose(self, order: Sequence[int]) -> "View":
         return replace(self, shape=tuple(self.shape[a] for a in order), strides=tuple(self.strides[a] for a in order))
 
+    def transposed_matrices(self) -> "View":
+        """The view with its last two axes swapped."""
+        *leading, rows, columns = range(len(self.shape))
+        return self.transpose((*leading, columns, rows))
+
     def slice(self, axis: int, start: int, count: int, step: int = 1) -> "View":
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = count, strides[axis] * step

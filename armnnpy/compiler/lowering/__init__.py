@@ -1,6 +1,7 @@
 """How each family of layers lowers. Importing a family registers it."""
 
 import armnnpy.compiler.lowering.activation
+import armnnpy.compiler.lowering.attention
 import armnnpy.compiler.lowering.channel_norms
 import armnnpy.compiler.lowering.control
 import armnnpy.compiler.lowering.conversion

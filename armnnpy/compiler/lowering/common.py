@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from armnnpy.compiler.ir.expr import Checked, Expr, Op, Type, const, load, lookup
-from armnnpy.compiler.ir.kernels import Kernel, Map
+from armnnpy.compiler.ir.kernels import MAX_ELEMENTS, Kernel, Map
 from armnnpy.compiler.ir.view import View
-from armnnpy.compiler.lowering.lower import MAX_ELEMENTS, Reference, need
+from armnnpy.compiler.lowering.lower import Reference, need
 from armnnpy.descriptor import Descriptor
 from armnnpy.layers.common import DataLayout, Pads, Window
 from armnnpy.layers.walk import Walk

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from armnnpy.compiler.ir.expr import ELEMENT_TYPES
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.kernels import MAX_ELEMENTS, Kernel
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer
 from armnnpy.descriptor import Descriptor
 from armnnpy.network import Layer, Tensor
@@ -20,9 +20,6 @@ Reference = Callable[[Layer], list[Array] | None]
 
 LOWERINGS: dict[type[Descriptor], Lowering] = {}
 _USING_REFERENCE: set[Lowering] = set()
-
-MAX_ELEMENTS = 2**31 - 2**16
-"""The most elements of a tensor, since kernels count them in 32 bits."""
 
 
 def lowers(*descriptors: type[Descriptor], uses_reference: bool = False) -> Callable[[L], L]:

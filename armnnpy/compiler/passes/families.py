@@ -6,9 +6,10 @@ import numpy as np
 
 from armnnpy.compiler.ir.control import For
 from armnnpy.compiler.ir.expr import load, map_views, select
-from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Scan, Stage, TopK
+from armnnpy.compiler.ir.kernels import Attention, Fold, Kernel, Reduce, Scan, Stage, TopK
 from armnnpy.compiler.ir.layer import DeclinedError
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.expand_attention import expand_attention
 from armnnpy.compiler.passes.unroll import unroll
 
 _LONGEST_SCAN = 256
@@ -21,6 +22,10 @@ def legalize_families(kernels: Sequence[Kernel], families: Container[type[Kernel
         raise DeclinedError("it has no TopK kernel")
     if Scan not in families:
         kernels = [_as_reduction(kernel) if isinstance(kernel, Scan) else kernel for kernel in kernels]
+    if Attention not in families:
+        kernels = [
+            part for each in kernels for part in (expand_attention(each) if isinstance(each, Attention) else [each])
+        ]
     return list(kernels) if For in families else unroll(kernels)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from armnnpy.optimizer.graph import Graph
+from armnnpy.optimizer.passes.attention import fuse_attention
 from armnnpy.optimizer.passes.convolutions import fold_batch_norms, form_dilated_convolutions
 from armnnpy.optimizer.passes.dead_layers import remove_dead_layers
 from armnnpy.optimizer.passes.exponentials import fuse_exponentials
@@ -16,6 +17,7 @@ PASSES: tuple[Callable[[Graph], None], ...] = (
     fuse_exponentials,
     cancel_transposes,
     merge_rearrangements,
+    fuse_attention,
     form_dilated_convolutions,
     fold_pads,
     fold_batch_norms,

@@ -46,11 +46,11 @@ def cancel_transposes(graph: Graph) -> None:
 def merge_rearrangements(graph: Graph) -> None:
     """A chain of transposes, reshapes, slices and evenly spaced gathers becomes one copy, one reshape, or nothing."""
     for layer in graph.network.layers:
-        if (walk := _walk_of(layer)) is None:
+        if (walk := walk_of(layer)) is None:
             continue
         between, output = layer.operands[0], layer.outputs[0]
         producer = graph.producers.get(between)
-        if producer and (first := _walk_of(producer)) and (merged := first.then(walk)):
+        if producer and (first := walk_of(producer)) and (merged := first.then(walk)):
             source = producer.operands[0]
             if _keeps_order(merged, source) or _all_readers_merge(graph, between, first):
                 origin = producer if _keeps_order(walk, between) else layer
@@ -69,7 +69,7 @@ def _only_moves(layer: Layer) -> bool:
     return not is_dynamic(layer) and output.size > 0 and source.quantization == output.quantization
 
 
-def _walk_of(layer: Layer) -> Walk | None:
+def walk_of(layer: Layer) -> Walk | None:
     descriptor = layer.descriptor
     if not isinstance(descriptor, _MOVES) or not _only_moves(layer):
         return None
@@ -84,7 +84,7 @@ def _all_readers_merge(graph: Graph, between: Tensor, first: Walk) -> bool:
     """Whether the tensor can go altogether, without its readers each repeating the work of making it."""
     readers = graph.consumers[between]
     shared = len(readers) > 1 and sum(t.info.size for reader in readers for t in reader.outputs) > between.info.size
-    walks = map(_walk_of, readers)
+    walks = map(walk_of, readers)
     return between not in graph.outputs and not shared and all(walk and first.then(walk) for walk in walks)
 
 

@@ -63,6 +63,15 @@ def exp(x: Value) -> Value:
     return half_power * _polynomial(rest, [2, *(2 * c for c in _SHORT_EXP_SLOPE)])
 
 
+def exp_of_negative(x: Value) -> Value:
+    """A quicker `exp` for `x <= 0`. Its error grows with `-x`, but stays below 2e-7 of `exp(0)`."""
+    x = x.max(-88.0)  # its power of two has the bits of 0
+    magic = 1.5 * 2**23 + 127
+    shifted = x.multiply_add(1 / _LN2, magic)
+    rest = (shifted - magic).multiply_add(-_LN2, x)
+    return (shifted.reinterpret(I32) << 23).reinterpret(F32) * _polynomial(rest, [1, *_SHORT_EXP_SLOPE])
+
+
 def log(x: Value) -> Value:
     """A denormal compares equal to zero during a run, and so gives -inf."""
     exponent, logarithm = _split_logarithm(x, 5)

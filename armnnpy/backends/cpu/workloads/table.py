@@ -2,6 +2,7 @@
 
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cpu.codegen.bands import Chain
+from armnnpy.backends.cpu.workloads.attention import CpuAttentionWorkload
 from armnnpy.backends.cpu.workloads.control import CpuControlWorkload
 from armnnpy.backends.cpu.workloads.map import CpuMapWorkload
 from armnnpy.backends.cpu.workloads.matmul import CpuBatchMatMulWorkload
@@ -16,7 +17,7 @@ from armnnpy.backends.cpu.workloads.sliding import (
 )
 from armnnpy.backends.cpu.workloads.top_k import CpuTopKWorkload
 from armnnpy.compiler.ir.control import For, Point, Switch, While
-from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce, Scan, TopK
+from armnnpy.compiler.ir.kernels import Attention, Convolution, Depthwise, Map, MatMul, Pool, Reduce, Scan, TopK
 
 WORKLOADS = WorkloadTable(
     by_layer={
@@ -30,6 +31,7 @@ WORKLOADS = WorkloadTable(
         "Softmax": CpuSoftmaxWorkload,
     },
     by_family={
+        Attention: CpuAttentionWorkload,
         Chain: CpuChainWorkload,
         Convolution: CpuConvolution2dWorkload,
         Depthwise: CpuDepthwiseConvolution2dWorkload,

@@ -1,0 +1,222 @@
+"""What the attention routines share: their arguments, the loop over blocks of rows, and the skipping of hidden keys.
+
+Both fold the keys into the result a block at a time. Each row keeps its largest score so far and the sum of its
+weights, and rescales what it has when a larger score comes. This is known as an online softmax.
+"""
+
+import contextlib
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.functions import tanh
+from armnnpy.compiler.ir.kernels import Scoring
+from armnnpy.compiler.llvm import BOOL, F32, I8, I32, IrType, Pointer, Value, Variable
+from armnnpy.compiler.llvm.builder import Index
+
+Numbers: TypeAlias = tuple[int | None, ...]
+"""None stands for a number that the routine takes as an argument."""
+
+LOWEST = float(np.finfo(np.float32).min)
+"""Where a row's peak starts. With -inf, a first score of -inf would give NaN."""
+_HIDDEN = -1e9
+"""A mask at or below this hides its key, unless it hides the whole row."""
+
+
+class Matrix(NamedTuple):
+    origin: Pointer
+    row_stride: Index
+    column_stride: Index
+
+    def at(self, row: Index, column: Index = 0) -> Pointer:
+        return self.origin + row * self.row_stride + column * self.column_stride
+
+    def moved(self, row: Index, column: Index = 0) -> "Matrix":
+        return self._replace(origin=self.at(row, column))
+
+    @property
+    def transposed(self) -> "Matrix":
+        return Matrix(self.origin, self.column_stride, self.row_stride)
+
+    @property
+    def has_dense_rows(self) -> bool:
+        return isinstance(self.column_stride, int) and self.column_stride == 1
+
+    @property
+    def has_equal_rows(self) -> bool:
+        return isinstance(self.row_stride, int) and self.row_stride == 0
+
+
+class Block(NamedTuple):
+    """Some rows of one head. The output, query and mask start at the first of them."""
+
+    rows: Index
+    output: Matrix
+    query: Matrix
+    key: Matrix
+    value: Matrix
+    mask: Matrix | None = None
+
+
+class Keys(NamedTuple):
+    """A run of keys, and whether the mask changes any of their scores."""
+
+    start: Value
+    length: Value
+    is_masked: Value
+
+
+class Workspace(NamedTuple):
+    """Scratch memory for a block of rows, in the layout of the routine."""
+
+    queries: Pointer
+    scores: Pointer
+    totals: Pointer
+    """The weighted sums of the values."""
+    peaks: Pointer
+    sums: Pointer
+    """Of the weights."""
+
+
+@dataclass(frozen=True)
+class AttentionRoutine(Routine):
+    """Takes the first block of rows and the end of its range, counted through all heads. Then come the open numbers
+    of `sizes`, each operand's pointer and open strides, and the workspace.
+    """
+
+    height: int
+    """The rows of a block."""
+    key_block: int
+    depth: int
+    width: int
+    sizes: Numbers
+    """The leading axes, the rows and the keys."""
+    strides: tuple[Numbers, ...]
+    """Those of the output, query, key, value and any mask."""
+    mask_is_bool: bool
+    scoring: Scoring
+
+    def emit(self, code: RoutineBuilder) -> None:
+        first, stop = code.number(), code.number()
+        *leading, rows, keys = _take(code, self.sizes)
+        elements = [F32, F32, F32, F32, I8 if self.mask_is_bool else F32]
+        operands = [(code.pointer(element), _take(code, strides)) for element, strides in zip(elements, self.strides)]
+        space = Workspace(*(code.pointer(F32) for _ in Workspace._fields))
+        blocks = (code.as_index(rows) + (self.height - 1)) / self.height
+        with code.loop(first, stop) as number:
+            row, indices = number % blocks * self.height, _unravel(number / blocks, leading)
+            output, query, key, value, *mask = (_matrix(*operand, indices) for operand in operands)
+            count = (code.as_index(rows) - row).min(self.height)
+            block = Block(count, output.moved(row), query.moved(row), key, value, *(m.moved(row) for m in mask))
+            self.load_queries(code, block, space)
+            self._attend(code, block, space, keys)
+            self.store_results(code, block, space)
+
+    @abstractmethod
+    def workspace_sizes(self, lanes: int) -> Sequence[int]:
+        """The elements of each part of the workspace."""
+
+    @abstractmethod
+    def load_queries(self, code: RoutineBuilder, block: Block, space: Workspace) -> None: ...
+
+    @abstractmethod
+    def fold_keys(self, code: RoutineBuilder, block: Block, space: Workspace, keys: Keys) -> None: ...
+
+    @abstractmethod
+    def store_results(self, code: RoutineBuilder, block: Block, space: Workspace) -> None: ...
+
+    def capped(self, score: Value) -> Value:
+        return tanh(score) * self.scoring.soft_cap
+
+    def mask_values(self, stored: Value) -> Value:
+        """Elements of the mask as floats, where 0 leaves a score as it is."""
+        if not self.mask_is_bool:
+            return stored
+        return stored.equals(0).select(stored.function.constant(F32, self.scoring.masked_score), 0)
+
+    def masked(self, score: Value, mask: Value) -> Value:
+        return mask.equals(0).select(score, mask) if self.mask_is_bool else score + mask
+
+    def normalizer(self, total: Value) -> Value:
+        """The factor that makes weights with this sum add up to 1."""
+        inverse = total.like(1) / total
+        return total.equals(0).select(total, inverse) if self.scoring.safe_softmax else inverse
+
+    def _attend(self, code: RoutineBuilder, block: Block, space: Workspace, keys: Index) -> None:
+        """Folds in every key that counts. If a row has none, the hidden ones decide its result, so it starts again."""
+        lanes, sizes = code.target.lanes, self.workspace_sizes(code.target.lanes)
+        hidden = Variable(code.constant(F32, _HIDDEN))
+        with code.forever() as leave_if:
+            for part, size, start in zip(space[2:], sizes[2:], (0, LOWEST, 0)):
+                with code.loop(0, size, lanes) as at:
+                    part[at] = code.constant(F32.vector(lanes), start)
+            with code.loop(0, keys, self.key_block, never_empty=True) as start_key:
+                run = Keys(start_key, (code.as_index(keys) - start_key).min(self.key_block), code.constant(BOOL, 0))
+                if block.mask is not None:
+                    run = self._visible(code, block.mask, block.rows, run, hidden.get())
+                with code.when(run.length > 0):
+                    self.fold_keys(code, block, space, run)
+            is_done = Variable(code.constant(BOOL, 1))
+            if block.mask is not None:
+                with code.loop(0, block.rows) as row:
+                    is_done.set(is_done.get() & (space.peaks[row] > _HIDDEN / 2))
+            leave_if(is_done.get() | (hidden.get() < _HIDDEN))
+            hidden.set(code.constant(F32, -math.inf))
+
+    def _visible(self, code: RoutineBuilder, mask: Matrix, rows: Index, keys: Keys, hidden: Value) -> Keys:
+        """The run without the vectors of keys at its two ends that every row hides."""
+        first, stop = Variable(keys.length), Variable(code.as_index(0))
+        is_masked = Variable(code.constant(BOOL, 0))
+        for at, lanes in pieces(code, keys.length, (code.target.lanes, 1) if mask.has_dense_rows else (1,)):
+            all_hidden = Variable(code.constant(I32.vector(lanes), -1))
+            bits = Variable(code.constant(I32.vector(lanes), 0))
+            with code.loop(0, 1 if mask.has_equal_rows else rows, never_empty=True) as row:
+                values = self.mask_values(mask.at(row, keys.start + at).load(lanes))
+                all_hidden.set((values <= hidden).select(all_hidden.get(), 0))
+                bits.set(bits.get() | values.reinterpret(I32))
+            with code.when(_any(all_hidden.get().equals(0))):
+                # A hidden vector between two visible ones is computed too, and so needs its mask.
+                leaves_gap = (stop.get() > 0) & (stop.get() < at)
+                is_masked.set(is_masked.get() | leaves_gap | _any(~bits.get().equals(0)))
+                first.set(first.get().min(at))
+                stop.set(at + lanes)
+        return Keys(keys.start + first.get(), stop.get() - first.get(), is_masked.get())
+
+
+def pieces(code: RoutineBuilder, count: Index, sizes: Sequence[int]) -> Iterator[tuple[Value, int]]:
+    """Covers `count` indices with a loop for each size, largest first. Gives the start and size inside each loop."""
+    done: Index = 0
+    for size in dict.fromkeys(sizes):
+        stop = count - (count - done) % size
+        is_empty = isinstance(done, int) and isinstance(stop, int) and done == stop
+        with contextlib.nullcontext() if is_empty else code.loop(done, stop, size) as start:
+            if start is not None:
+                yield start, size
+        done = stop
+
+
+def _any(flags: Value) -> Value:
+    return ~flags.bitcast(IrType("i", flags.type.lanes)).equals(0)
+
+
+def _take(code: RoutineBuilder, numbers: Numbers) -> list[Index]:
+    return [code.number() if number is None else number for number in numbers]
+
+
+def _unravel(number: Value, sizes: Sequence[Index]) -> list[Value]:
+    indices: list[Value] = []
+    for size in reversed(sizes):
+        indices.insert(0, number % size)
+        number = number / size
+    return indices
+
+
+def _matrix(origin: Pointer, strides: Sequence[Index], indices: Sequence[Value]) -> Matrix:
+    for index, stride in zip(indices, strides):
+        origin += index * stride
+    return Matrix(origin, *strides[-2:])
