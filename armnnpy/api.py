@@ -39,7 +39,7 @@ def load(
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.
         reference_arithmetic: Dynamic-range layers quantize their inputs as LiteRT's reference kernels do, which is
             less accurate than the default.
-        input_shapes: Shapes by input name, in place of the file's.
+        input_shapes: Shapes by input name, in place of the file's. A size of -1 lets a run have any.
         outputs: The names of the tensors that a run gives, inner ones too, in place of the file's outputs.
         carry: Outputs that feed inputs in the next call, as {input: output}. True pairs those of the same name, shape
             and type. They become state, which starts at zero, and leave `inputs` and `outputs`.

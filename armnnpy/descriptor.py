@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, unknown_name
+from armnnpy.sizes import Size
 from armnnpy.tensor import Array, TensorInfo
 
 T = TypeVar("T")
@@ -176,9 +177,9 @@ def _coerce(name: str, value: Any, kinds: tuple[Any, ...]) -> Any:
             raise unknown_name(name, value, [str(member.value) for member in choices]) from None
     if sequence and value is not None:
         return _as_tuple(name, value, typing.get_args(sequence))
-    if kinds == (int,) and not isinstance(value, int):
+    if kinds == (int,) and not isinstance(value, int | Size):
         raise InvalidArgumentError(f"{name} must be a whole number, not {value!r}.")
-    if kinds == (float,) and not isinstance(value, int | float):
+    if kinds == (float,) and not isinstance(value, int | float | Size):
         raise InvalidArgumentError(f"{name} must be a number, not {value!r}.")
     return value
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from armnnpy.errors import InvalidArgumentError
+from armnnpy.sizes import Size
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -84,7 +85,7 @@ class TensorInfo:
         self, shape: Iterable[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
     ) -> None:
         try:
-            sizes = tuple(map(operator.index, shape))
+            sizes = tuple([size if type(size) is Size else operator.index(size) for size in shape])
             element = STRING if isinstance(dtype, str) and dtype == "string" else np.dtype(dtype)
         except TypeError:
             raise InvalidArgumentError(
@@ -92,7 +93,7 @@ class TensorInfo:
             ) from None
         if element.kind not in "biufcO" or not element.isnative:
             raise InvalidArgumentError(f"A tensor cannot hold {element}. Use a native numeric type, bool or 'string'.")
-        if sizes and min(sizes) < UNKNOWN:
+        if any(size < UNKNOWN for size in sizes):
             raise InvalidArgumentError(f"The shape {sizes} has a negative size. Only -1, for unknown, is allowed.")
         if quantization is not None:
             _check_quantization(quantization, sizes, element)

@@ -16,6 +16,7 @@ from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
 from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
+from armnnpy.sizes import blaming
 
 
 class KernelWorkload(Workload):
@@ -78,7 +79,8 @@ class KernelBackend(Backend):
 
         support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
         need(support, support.reason)  # what the reference refuses has no meaning to match
-        lowered = lower(layer, registry.evaluate)
+        with blaming(layer):
+            lowered = lower(layer, registry.evaluate)
         lowered.kernels = legalize_families(lowered.kernels, self.workloads.by_family)
         return lowered
 

@@ -153,6 +153,9 @@ class WorkloadFactory(ABC):
         """What to call after each run, however it ended, to let go of the arrays that handles took or gave."""
         return ()
 
+    def resize(self, axes: Sequence[int]) -> None:  # noqa: B027
+        """In a plan with run-time sizes, takes the size of each open axis for the runs that follow."""
+
     def close(self) -> None:  # noqa: B027
         """Frees what dropping the factory would not free at once."""
 
@@ -172,6 +175,8 @@ class Backend(ABC):
     takes_dynamic_layers: ClassVar[bool] = False
     takes_inlined_layers: ClassVar[bool] = False
     """Whether it compiles loops and branches whole. As the first backend, it is offered them as `InlinedLayer`s."""
+    takes_run_time_sizes: ClassVar[bool] = False
+    """Whether its layers' shapes may hold a `Size`, whose value `WorkloadFactory.resize` brings."""
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         self.options = options

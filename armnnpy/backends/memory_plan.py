@@ -5,6 +5,7 @@ import heapq
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
+from armnnpy.sizes import maximum, typical
 from armnnpy.utils.integers import align
 
 Key = TypeVar("Key", bound=Hashable)
@@ -26,6 +27,22 @@ def plan_memory(blocks: Mapping[Key, Block], alignment: int) -> tuple[dict[Key, 
     # Largest first packs tighter, but its time grows with the square of the count.
     offsets = _largest_first(padded) if len(padded) <= _LARGEST_FIRST_LIMIT else _earliest_first(padded)
     return offsets, max((offsets[key] + block.size for key, block in padded.items()), default=0)
+
+
+def plan_open_memory(blocks: Mapping[Key, Block], alignment: int) -> tuple[dict[Key, int], int]:
+    """`plan_memory` for blocks of run-time size. They take turns in slots, each as large as its largest block."""
+    slots: list[list[Key]] = []
+    for key in sorted(blocks, key=lambda key: -typical(blocks[key].size)):
+        _, first, last = blocks[key]
+        free = (slot for slot in slots if all(blocks[each].last < first or last < blocks[each].first for each in slot))
+        if (slot := next(free, None)) is None:
+            slots.append(slot := [])
+        slot.append(key)
+    offsets, end = dict[Key, int](), 0
+    for slot in slots:
+        offsets |= dict.fromkeys(slot, end)
+        end += align(maximum(*(blocks[key].size for key in slot)), alignment)
+    return offsets, end
 
 
 def _largest_first(blocks: Mapping[Key, Block]) -> dict[Key, int]:

@@ -8,7 +8,9 @@ from typing import TypeAlias
 
 from armnnpy.descriptor import require
 from armnnpy.errors import InvalidArgumentError
+from armnnpy.sizes import is_fixed, maximum
 from armnnpy.tensor import Shape, TensorInfo
+from armnnpy.utils.integers import ceil_div
 
 
 class DataLayout(StrEnum):
@@ -69,20 +71,23 @@ class Window:
 
     @staticmethod
     def over(extent: Shape, size: Shape, stride: Shape, dilation: Shape, padding: Padding | Pads) -> "Window":
-        require(min(*size, *stride, *dilation) >= 1, "window sizes, strides and dilations must be at least 1")
+        is_positive = all(number >= 1 for number in (*size, *stride, *dilation))
+        require(is_positive, "window sizes, strides and dilations must be at least 1")
         reach = [(k - 1) * d + 1 for k, d in zip(size, dilation)]
         if isinstance(padding, Padding):
-            last_starts = [(n - 1) // s * s for n, s in zip(extent, stride)]
-            needed = [max(start + r - n, 0) for start, r, n in zip(last_starts, reach, extent)]
+            needed = [maximum(r - 1 - (n - 1) % s, 0) for r, n, s in zip(reach, extent, stride)]
             pads = tuple((total // 2, total - total // 2) if padding is Padding.SAME else (0, 0) for total in needed)
         else:
             pads = padding
             require(len(pads) == len(extent), f"the padding needs a pair for each of {len(extent)} spatial axes")
-            require(min(map(min, pads)) >= 0, "the padding must not be negative")
-        output = tuple((n + sum(p) - r) // s + 1 for n, p, r, s in zip(extent, pads, reach, stride))
-        require(min(output) >= 0, f"a window that spans {tuple(reach)} does not fit in {extent}")
+            require(all(pad >= 0 for pair in pads for pad in pair), "the padding must not be negative")
+        if padding is Padding.SAME:
+            output = tuple(map(ceil_div, extent, stride))
+        else:
+            output = tuple((n + sum(p) - r) // s + 1 for n, p, r, s in zip(extent, pads, reach, stride))
+        require(all(count >= 0 for count in output), f"a window that spans {tuple(reach)} does not fit in {extent}")
         # A step that is never taken may be absurd, and must not reach address arithmetic.
-        stride = tuple(min(s, max(n + sum(p), 2)) for s, n, p in zip(stride, extent, pads))
+        stride = tuple(min(s, maximum(n + sum(p), 2)) for s, n, p in zip(stride, extent, pads))
         dilation = tuple(d if k > 1 else 1 for k, d in zip(size, dilation))
         return Window(size, stride, dilation, pads, output)
 
@@ -99,6 +104,8 @@ class Window:
 
     def trimmed(self, extent: Shape) -> "Window":
         """This undilated window, less the taps that fall in the padding at every output position."""
+        if not is_fixed(*extent):
+            return self
         sizes, pads = [], []
         for n, size, stride, (before, after), count in zip(extent, self.size, self.stride, self.pads, self.output):
             lead = max(before - (count - 1) * stride, 0) if count else 0
@@ -131,7 +138,7 @@ def require_rank(info: TensorInfo, rank: int, role: str = "the input") -> None:
 
 
 def require_valid_shape(shape: Shape) -> None:
-    require(min(shape, default=0) >= 0, f"{shape} is not a valid shape")
+    require(all(size >= 0 for size in shape), f"{shape} is not a valid shape")
 
 
 def require_indices(info: TensorInfo) -> None:

@@ -14,6 +14,7 @@ from armnnpy.layers.common import (
     require_valid_shape,
 )
 from armnnpy.layers.movement import require_storable
+from armnnpy.sizes import has_sizes
 from armnnpy.tensor import Array, TensorInfo
 
 
@@ -56,6 +57,21 @@ class ZerosLikeDescriptor(ShapeOnlyDescriptor):
 
 
 @frozen
+class SizesDescriptor(ShapeOnlyDescriptor):
+    """What a plan makes of shape arithmetic whose result depends on run-time sizes and is read as a tensor."""
+
+    values: tuple[int, ...]
+    shape: tuple[int, ...]
+    dtype: str
+
+    def fold(self, inputs: Sequence[TensorInfo]) -> list[Array]:
+        return [np.array(self.values).astype(self.dtype).reshape(self.shape)]
+
+    def infer(self) -> TensorInfo:
+        return TensorInfo(self.shape, self.dtype)
+
+
+@frozen
 class FillDescriptor(Descriptor):
     """A tensor of this shape, full of its input's one value."""
 
@@ -81,6 +97,9 @@ class RangeDescriptor(Descriptor):
     def infer(self) -> TensorInfo:
         info = TensorInfo((), self.dtype)
         require(info.dtype.kind in "if", f"it counts in floats and signed integers, not {info.dtype}")
+        if info.dtype.kind == "i" and has_sizes(self):
+            require(self.delta != 0 and (self.limit - self.start) * self.delta >= 0, "delta does not lead to the limit")
+            return info.with_shape((-((self.start - self.limit) // self.delta),))  # type: ignore[arg-type]
         for value in (self.start, self.limit, self.delta):
             require_storable(value, info)
         with np.errstate(all="ignore"):

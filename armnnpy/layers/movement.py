@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 
 from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import DataLayout, Pads, normalize_axis, require_same_type
+from armnnpy.sizes import Span
 from armnnpy.tensor import Shape, TensorInfo
 
 
@@ -74,7 +75,7 @@ class SplittingDescriptor(Descriptor):
     def layer_type(self) -> str:
         return "Splitter"
 
-    def parts(self, size: int) -> list[range]:
+    def parts(self, size: int) -> list[Span]:
         """Each output's indices along an axis of this size."""
         raise NotImplementedError
 
@@ -86,19 +87,22 @@ class SplitterDescriptor(SplittingDescriptor):
     count: int = 0
     sizes: tuple[int, ...] = ()
 
-    def parts(self, size: int) -> list[range]:
+    def parts(self, size: int) -> list[Span]:
         if self.sizes:
             require(self.sizes.count(-1) <= 1, "only one size may be -1")
             sizes = [size - sum(self.sizes) - 1 if part == -1 else part for part in self.sizes]
-            require(min(sizes) >= 0 and sum(sizes) == size, f"the sizes {self.sizes} do not add up to {size}")
+            require(
+                all(part >= 0 for part in sizes) and sum(sizes) == size,
+                f"the sizes {self.sizes} do not add up to {size}",
+            )
         else:
             require(self.count > 0 and size % self.count == 0, f"{size} does not split into {self.count} equal parts")
             sizes = [size // self.count] * self.count
-        return [range(end - part, end) for part, end in zip(sizes, itertools.accumulate(sizes))]
+        return [Span(end - part, part) for part, end in zip(sizes, itertools.accumulate(sizes))]
 
     def infer(self, x: TensorInfo) -> list[TensorInfo]:
         axis = normalize_axis(self.axis, x.rank)
-        return [x.with_shape(_resized(x.shape, axis, len(part))) for part in self.parts(x.shape[axis])]
+        return [x.with_shape(_resized(x.shape, axis, part.count)) for part in self.parts(x.shape[axis])]
 
 
 @frozen
@@ -107,8 +111,8 @@ class UnstackDescriptor(SplittingDescriptor):
 
     count: int
 
-    def parts(self, size: int) -> list[range]:
-        return [range(index, index + 1) for index in range(size)]
+    def parts(self, size: int) -> list[Span]:
+        return [Span(index, 1) for index in range(size)]
 
     def infer(self, x: TensorInfo) -> list[TensorInfo]:
         axis = normalize_axis(self.axis, x.rank)
@@ -145,7 +149,7 @@ class BatchToSpaceNdDescriptor(Descriptor):
         count = math.prod(self.block_shape)
         require(batch % count == 0, f"a batch of {batch} does not fill blocks of {count}")
         space = tuple(size * block - sum(pair) for size, block, pair in zip(space, self.block_shape, self.crops))
-        require(min(space) >= 0, "the crops outgrow the input")
+        require(all(size >= 0 for size in space), "the crops outgrow the input")
         return x.with_shape(self.layout.from_nhwc((batch // count, *space, *rest)))
 
 
@@ -164,7 +168,7 @@ def _resized(shape: Shape, axis: int, size: int) -> Shape:
 
 def _check_pads(pads: Pads, count: int) -> None:
     require(len(pads) == count, f"it needs {count} pairs of paddings, not {len(pads)}")
-    require(all(min(pair) >= 0 for pair in pads), "the padding must not be negative")
+    require(all(pad >= 0 for pair in pads for pad in pair), "the padding must not be negative")
 
 
 def _split_spatial(x: TensorInfo, blocks: Shape, pads: Pads, layout: DataLayout) -> tuple[int, Shape, Shape]:

@@ -42,6 +42,6 @@ def pooling_window(
     require_rank(x, len(stride) + 2)
     extent = layout.to_nhwc(x.shape)[1:-1]
     window = Window.over(extent, size or extent, stride, (1,) * len(stride), padding)
-    fits = all(max(pads) < size for pads, size in zip(window.pads, window.size))
+    fits = all(pad < size for pads, size in zip(window.pads, window.size) for pad in pads)
     require(fits, "the padding must be smaller than the window")
-    return window.trimmed(extent) if min(extent) else window
+    return window.trimmed(extent) if all(extent) else window

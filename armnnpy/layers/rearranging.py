@@ -12,6 +12,7 @@ from armnnpy.layers.common import (
     require_valid_shape,
 )
 from armnnpy.layers.walk import Walk
+from armnnpy.sizes import Span
 from armnnpy.tensor import Quantization, Shape, TensorInfo
 
 
@@ -57,7 +58,7 @@ class PermuteDescriptor(TransposeDescriptor):
 
 @frozen
 class SlicingDescriptor(RearrangingDescriptor):
-    def picks(self, shape: Shape) -> list[range]:
+    def picks(self, shape: Shape) -> list[Span]:
         """The indices that the slice keeps along each axis."""
         raise NotImplementedError
 
@@ -65,7 +66,7 @@ class SlicingDescriptor(RearrangingDescriptor):
         return Walk.over(shape, dict(enumerate(self.picks(shape))))
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        return x.with_shape(map(len, self.picks(x.shape)))
+        return x.with_shape(pick.count for pick in self.picks(x.shape))
 
 
 @frozen
@@ -75,9 +76,9 @@ class SliceDescriptor(SlicingDescriptor):
     begin: tuple[int, ...]
     size: tuple[int, ...]
 
-    def picks(self, shape: Shape) -> list[range]:
+    def picks(self, shape: Shape) -> list[Span]:
         require(len(self.begin) == len(self.size) == len(shape), f"begin and size need {len(shape)} values each")
-        picks = [range(at, limit if n == -1 else at + n) for at, n, limit in zip(self.begin, self.size, shape)]
+        picks = [Span(at, limit - at if n == -1 else n) for at, n, limit in zip(self.begin, self.size, shape)]
         fits = all(0 <= pick.start <= pick.stop <= limit for pick, limit in zip(picks, shape))
         require(fits, f"a slice of size {self.size} from {self.begin} is out of range")
         return picks
@@ -97,43 +98,43 @@ class StridedSliceDescriptor(SlicingDescriptor):
     new_axis_mask: int = 0
     offset: bool = False
 
-    def picks(self, shape: Shape) -> list[range]:
+    def picks(self, shape: Shape) -> list[Span]:
         return self._resolve(shape)[0]
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return x.with_shape(self._resolve(x.shape)[1])
 
-    def _resolve(self, shape: Shape) -> tuple[list[range], list[int]]:
+    def _resolve(self, shape: Shape) -> tuple[list[Span], list[int]]:
         count = len(self.begin)
         require(len(self.end) == len(self.stride) == count, "begin, end and stride must have one length")
         ellipses = [i for i in range(count) if self.ellipsis_mask >> i & 1]
         require(len(ellipses) <= 1, "it has more than one ellipsis")
         spare = len(shape) - sum(not (self.ellipsis_mask | self.new_axis_mask) >> i & 1 for i in range(count))
         require(spare >= 0, f"it has too many indices for rank {len(shape)}")
-        picks: list[range] = []
+        picks: list[Span] = []
         sizes: list[int] = []
         for entry in range(count + (not ellipses)):
             if entry in ellipses or entry == count:
                 sizes += shape[len(picks) : len(picks) + spare]
-                picks += map(range, shape[len(picks) : len(picks) + spare])
+                picks += [Span(0, size) for size in shape[len(picks) : len(picks) + spare]]
             elif self.new_axis_mask >> entry & 1:
                 sizes.append(1)
             else:
                 picks.append(self._pick(entry, shape[len(picks)]))
-                sizes += [] if self.shrink_axis_mask >> entry & 1 else [len(picks[-1])]
+                sizes += [] if self.shrink_axis_mask >> entry & 1 else [picks[-1].count]
         return picks, sizes
 
-    def _pick(self, entry: int, size: int) -> range:
+    def _pick(self, entry: int, size: int) -> Span:
         begin, stride = self.begin[entry], self.stride[entry]
         require(stride != 0, "a stride is 0")
         start = None if self.begin_mask >> entry & 1 else begin
         if self.shrink_axis_mask >> entry & 1:
-            index = start or 0
+            index = 0 if start is None else start
             require(-size <= index < size, f"index {index} is out of range for size {size}")
-            return range(index % size, index % size + 1)
-        origin = range(size)[start::stride].start if self.offset else 0
+            return Span(index + size if index < 0 else index, 1)
+        origin = Span.slicing(size, start, None, stride).start if self.offset else 0
         stop = None if self.end_mask >> entry & 1 else origin + self.end[entry]
-        return range(size)[start:stop:stride]
+        return Span.slicing(size, start, stop, stride)
 
 
 @frozen
@@ -142,9 +143,9 @@ class ReverseV2Descriptor(SlicingDescriptor):
 
     axis: tuple[int, ...]
 
-    def picks(self, shape: Shape) -> list[range]:
+    def picks(self, shape: Shape) -> list[Span]:
         axes = normalize_axes(self.axis, len(shape))
-        return [range(size)[:: -1 if axis in axes else 1] for axis, size in enumerate(shape)]
+        return [Span.slicing(size, None, None, -1 if axis in axes else 1) for axis, size in enumerate(shape)]
 
 
 @frozen
@@ -172,7 +173,7 @@ class TileDescriptor(RearrangingDescriptor):
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         require(len(self.multiples) == x.rank, f"it needs {x.rank} multiples, not {len(self.multiples)}")
-        require(min(self.multiples, default=0) >= 0, "the multiples must not be negative")
+        require(all(count >= 0 for count in self.multiples), "the multiples must not be negative")
         return x.with_shape(map(math.prod, zip(x.shape, self.multiples)))
 
 

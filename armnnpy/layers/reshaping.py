@@ -25,7 +25,9 @@ class ReshapeDescriptor(ReshapingDescriptor):
     shape: tuple[int, ...]
 
     def infer(self, x: TensorInfo) -> TensorInfo:
-        require(self.shape.count(-1) <= 1 and min(self.shape, default=0) >= -1, f"{self.shape} is not a valid shape")
+        require(
+            self.shape.count(-1) <= 1 and all(size >= -1 for size in self.shape), f"{self.shape} is not a valid shape"
+        )
         # As in LiteRT, empty axes do not count towards the free size unless only the input has one.
         given = math.prod(size for size in self.shape if size > 0)
         held = math.prod(size for size in x.shape if size) if 0 in self.shape else x.size

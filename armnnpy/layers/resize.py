@@ -61,7 +61,7 @@ class ResizeDescriptor(Descriptor):
     def infer(self, x: TensorInfo) -> TensorInfo:
         require_rank(x, 4)
         batch, *extent, channels = self.layout.to_nhwc(x.shape)
-        require(min(*self.size, *extent) >= 1, "the old and the new size must be at least 1")
+        require(all(size >= 1 for size in (*self.size, *extent)), "the old and the new size must be at least 1")
         both = self.align_corners and self.half_pixel_centers and self.method is ResizeMethod.BILINEAR
         require(not both, "align_corners and half_pixel_centers exclude each other")
         return x.with_shape(self.layout.from_nhwc((batch, *self.size, channels)))

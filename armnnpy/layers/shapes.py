@@ -7,6 +7,7 @@ from armnnpy.descriptor import LateDescriptor, check_arity, check_strings, infer
 from armnnpy.errors import InvalidArgumentError, LayerValidationError
 from armnnpy.network import Layer, Tensor, invalid_layer
 from armnnpy.options import Limits
+from armnnpy.sizes import has_sizes, is_fixed
 from armnnpy.tensor import UNKNOWN, TensorInfo
 
 
@@ -31,6 +32,12 @@ def is_dynamic(layer: Layer) -> bool:
     return isinstance(layer.descriptor, LateDescriptor) or not all(
         tensor.info.is_static for tensor in (*layer.operands, *layer.outputs)
     )
+
+
+def has_open_sizes(layer: Layer) -> bool:
+    """Whether a shape or a field of the layer is a run-time size."""
+    shapes = (tensor.shape for tensor in (*layer.operands, *layer.outputs))
+    return not all(is_fixed(*shape) for shape in shapes) or has_sizes(layer.descriptor)
 
 
 def check_sizes(layer: Layer, limits: Limits) -> None:

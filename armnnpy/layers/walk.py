@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from armnnpy.sizes import Span, has_sizes
 from armnnpy.tensor import Shape
 from armnnpy.utils.integers import ceil_div
 
@@ -16,13 +17,15 @@ class Walk(NamedTuple):
     offset: int = 0
 
     @staticmethod
-    def over(shape: Shape, picks: Mapping[int, range] | None = None, order: Sequence[int] | None = None) -> "Walk":
+    def over(
+        shape: Shape, picks: Mapping[int, range | Span] | None = None, order: Sequence[int] | None = None
+    ) -> "Walk":
         """Takes the input to have this shape, keeps the picked indices of some axes, and then orders the axes."""
         dense = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        kept = [(picks or {}).get(axis, range(size)) for axis, size in enumerate(shape)]
+        kept = [Span.of((picks or {}).get(axis, Span(0, size))) for axis, size in enumerate(shape)]
         axes = range(len(shape)) if order is None else order
         offset = sum(indices.start * stride for indices, stride in zip(kept, dense))
-        return Walk(tuple(len(kept[a]) for a in axes), tuple(kept[a].step * dense[a] for a in axes), offset)
+        return Walk(tuple(kept[a].count for a in axes), tuple(kept[a].step * dense[a] for a in axes), offset)
 
     def runs(self) -> list[tuple[int, int]]:
         """The fewest (size, stride) pairs that make the same walk."""
@@ -40,6 +43,8 @@ class Walk(NamedTuple):
         A position in between is a number with one digit for each run. Each axis of `second` is cut into
         pieces that move a single digit, and no digit may carry.
         """
+        if has_sizes((self, second)):
+            return None
         digits = self.runs()
         between = Walk.over(tuple(size for size, _ in digits))
         lowest = [second.offset // unit % size for size, unit in zip(between.shape, between.strides)]

@@ -1,11 +1,12 @@
 """Matches the names in `input_shapes` with a model's inputs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from armnnpy.errors import InvalidArgumentError, unknown_name
-from armnnpy.network import Network
-from armnnpy.tensor import Shape, TensorInfo
+from armnnpy.network import Network, Tensor
+from armnnpy.tensor import UNKNOWN, Shape, TensorInfo
 
 
 class FirstShapes(NamedTuple):
@@ -27,11 +28,35 @@ def first_shapes(network: Network, given: Mapping[str, Sequence[int]]) -> FirstS
         owners = [entry for entry in positions if name in positions[entry]]
         if not owners:
             raise unknown_name("input", name, {known: None for names in positions.values() for known in names})
-        if not TensorInfo(shape).is_static:
-            raise InvalidArgumentError(f"input_shapes needs every size of {name!r}, not {tuple(shape)}.")
         for entry in [network] if network in owners else owners:
             shapes[entry][positions[entry][name]] = TensorInfo(shape).shape
     return FirstShapes(tuple(shapes[network]), {key: tuple(shapes[entry]) for key, entry in others.items()})
+
+
+def with_open_axes(network: Network, given: FirstShapes) -> tuple[Network, FirstShapes]:
+    """The network with each axis that is given as -1 made dynamic, and the shapes with its own size there."""
+    entries = {network: given.main} | {network.signatures[key].network: own for key, own in given.signatures.items()}
+    if not any(UNKNOWN in shape for shapes in entries.values() for shape in shapes):
+        return network, given
+    copies, firsts = {}, {}
+    for entry, shapes in entries.items():
+        copies[entry] = opened = Network.__new__(Network)
+        vars(opened).update(vars(entry), dynamic_axes=dict(entry.dynamic_axes))
+        firsts[entry] = tuple(_open(opened, tensor, shape) for tensor, shape in zip(entry.inputs, shapes))
+    signatures = network.signatures.items()
+    copies[network].signatures = {key: replace(each, network=copies[each.network]) for key, each in signatures}
+    others = {key: firsts[network.signatures[key].network] for key in given.signatures}
+    return copies[network], FirstShapes(firsts[network], others)
+
+
+def _open(network: Network, tensor: Tensor, shape: Shape) -> Shape:
+    if UNKNOWN not in shape:
+        return shape
+    if len(shape) != tensor.info.rank:
+        raise InvalidArgumentError(f"Input {tensor.name!r} has rank {tensor.info.rank}, so it cannot take {shape}.")
+    axes = {axis for axis, size in enumerate(shape) if size == UNKNOWN}
+    network.dynamic_axes[tensor] = tuple(sorted(axes.union(network.dynamic_axes.get(tensor, ()))))
+    return tuple(own if size == UNKNOWN else size for size, own in zip(shape, tensor.shape))
 
 
 def input_positions(entry: Network, model: Network) -> dict[str, int]:

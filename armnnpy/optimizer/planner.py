@@ -1,6 +1,7 @@
 """Runs the optimizer's stages in order."""
 
 import dataclasses
+import functools
 import threading
 import weakref
 from collections import OrderedDict
@@ -15,13 +16,16 @@ from armnnpy.optimizer.assignment import assign_backends, rewrite_parts
 from armnnpy.optimizer.dynamic_range import with_finer_input_ranges
 from armnnpy.optimizer.graph import Graph
 from armnnpy.optimizer.inlining import Inliner
-from armnnpy.optimizer.input_shapes import first_shapes
+from armnnpy.optimizer.input_shapes import FirstShapes, first_shapes, with_open_axes
+from armnnpy.optimizer.open_plans import OpenPlans
 from armnnpy.optimizer.passes import PASSES
 from armnnpy.optimizer.plan import Placement, Plan
 from armnnpy.optimizer.specialize import peak_bytes, specialize
 from armnnpy.options import Options
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import OPTIMIZE
+from armnnpy.sizes import blaming
+from armnnpy.sizes.shapes import finish_inference
 from armnnpy.tensor import Shape
 from armnnpy.utils import forks
 
@@ -46,6 +50,7 @@ class Planner:
         opened = iter(self.backends)
         self._preferences: dict[str, Backend | str] = {name: absent.get(name) or next(opened) for name in ids}
         self._plans: dict[Network, OrderedDict[tuple[Shape, ...], Plan]] = {}
+        self._open_plans: dict[Network, OpenPlans] = {}
 
     def plan(self, network: Network, shapes: tuple[Shape, ...]) -> Plan:
         with forks.loading(), self.lock:
@@ -53,7 +58,7 @@ class Planner:
             if shapes not in recent:
                 try:
                     with self.profiler.event(OPTIMIZE):
-                        recent[shapes] = self._make_plan(network, shapes)
+                        recent[shapes] = self.make_plan(network, shapes)
                 except MemoryError:
                     raise out_of_memory("optimize the model") from None
             recent.move_to_end(shapes)
@@ -61,8 +66,31 @@ class Planner:
                 recent.popitem(last=False)
             return recent[shapes]
 
+    def open_plans(self, network: Network, shapes: tuple[Shape, ...]) -> OpenPlans | None:
+        """Where to find or make a plan with run-time sizes for these shapes. None if they get a plan of their own.
+
+        A network's first shapes always do, so a model that never changes its size pays nothing for being able to.
+        """
+        fixed = self._plans.get(network)
+        if not fixed or shapes in fixed or self.why_sizes_are_fixed or not any(network.dynamic_axes.values()):
+            return None
+        if network not in self._open_plans:
+            self._open_plans[network] = OpenPlans(network, next(iter(fixed)))
+        return self._open_plans[network]
+
+    @functools.cached_property
+    def why_sizes_are_fixed(self) -> str:
+        """Why no plan of this model has run-time sizes, or nothing."""
+        if self.options.profile:
+            return "a profile lists each layer's shapes"
+        if all(backend.takes_dynamic_layers for backend in self.backends):
+            return "no backend compiles, so a plan costs little"
+        unable = [backend.id for backend in self.backends if not backend.takes_run_time_sizes]
+        return f"{unable[0]} takes no run-time sizes" if unable else ""
+
     def close(self) -> None:
         self._plans.clear()
+        self._open_plans.clear()
         self._close_backends()
 
     def _preferences_for(self, network: Network) -> dict[str, Backend | str]:
@@ -76,14 +104,16 @@ class Planner:
         with event("Optimizer_InferShapesAndFoldConstants"):
             network = source if self.options.reference_arithmetic else with_finer_input_ranges(source)
             network = specialize(network, shapes, self.options.limits)
+        finish_inference(shapes)
         for rewrite in PASSES if self.options.passes else ():
-            with event(f"Optimizer_Pass:{rewrite.__name__}"):
+            with event(f"Optimizer_Pass:{rewrite.__name__}"), blaming(f"the pass {rewrite.__name__}"):
                 graph = Graph(network)
                 rewrite(graph)
                 graph.commit()
         return network
 
-    def _make_plan(self, source: Network, shapes: tuple[Shape, ...]) -> Plan:
+    def make_plan(self, source: Network, shapes: tuple[Shape, ...]) -> Plan:
+        """A plan that is not kept. The shapes may hold run-time sizes."""
         event = self.profiler.event
         if source.weight_store is not None:
             source.weight_store.check()
@@ -111,6 +141,8 @@ class OptimizedNetwork:
     """Whether the plan has no steps, because the network is refused or its inputs' placeholder sizes do not fit."""
     signature_shapes: dict[str, tuple[Shape, ...]] = field(default_factory=dict)
     """The input shapes of each signature that runs another network, by the signature's key."""
+    given_shapes: FirstShapes | None = None
+    """The shapes as they were asked for, with -1 for each axis that the user left open."""
 
     @property
     def placement(self) -> list[Placement]:
@@ -132,9 +164,17 @@ def optimize(
     """Plans a network for the backends, which are in order of preference. The network is not changed."""
     if not isinstance(network, Network):
         raise InvalidArgumentError(f"optimize takes a Network, not {type(network).__name__}. Use armnnpy.parse first.")
-    shapes, signature_shapes = first_shapes(network, {} if input_shapes is None else input_shapes)
-    optimized = optimize_at(network, backends, options or Options(), shapes)
-    return dataclasses.replace(optimized, signature_shapes=signature_shapes)
+    given = first_shapes(network, {} if input_shapes is None else input_shapes)
+    return optimize_given(network, backends, options or Options(), given)
+
+
+def optimize_given(
+    network: Network, backends: str | Iterable[str] | None, options: Options, given: FirstShapes
+) -> OptimizedNetwork:
+    """`optimize` with a shape for each input of each signature. A size of -1 opens its axis."""
+    network, first = with_open_axes(network, given)
+    optimized = optimize_at(network, backends, options, first.main)
+    return dataclasses.replace(optimized, signature_shapes=first.signatures, given_shapes=given)
 
 
 def optimize_at(

@@ -15,7 +15,9 @@ from armnnpy.layers.control import BranchingDescriptor, WhileDescriptor
 from armnnpy.layers.shapes import check_sizes, is_dynamic, resolve
 from armnnpy.network import Layer, Network, Tensor
 from armnnpy.optimizer.loops import as_set_item
+from armnnpy.optimizer.shape_arithmetic import ShapeArithmetic
 from armnnpy.options import Limits
+from armnnpy.sizes import blaming, has_sizes, is_fixed, typical
 from armnnpy.tensor import Array, Shape, TensorInfo
 
 Known: TypeAlias = dict[tuple[Network, tuple[Shape, ...]], list[Shape] | None]
@@ -40,18 +42,24 @@ def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known:
     limits.check("total_bytes", stored, "model")
     room = min(_FOLDING_BYTES + _FOLDING_GROWTH * stored, limits.total_bytes)
     producers: dict[Tensor, Layer] = {}
-    known = {} if known is None else known
+    known, arithmetic = {} if known is None else known, ShapeArithmetic()
     for source in network.layers:
-        layer = resolve(source, [tensor and copies.get(tensor, tensor) for tensor in source.inputs])
-        if is_dynamic(layer) and (simpler := as_set_item(layer, producers)):
-            layer = resolve(simpler, simpler.inputs)
-        if layer.descriptor.subnetworks:
-            _look_inside(layer, limits, known)
-        producers.update(dict.fromkeys(layer.outputs, layer))
-        check_sizes(layer, limits)
-        copies.update(zip(source.outputs, layer.outputs))
-        size = sum(tensor.info.nbytes for tensor in layer.outputs)
-        values = _constant_outputs(layer, limits) if size <= max(room, _ALWAYS_FOLDED_BYTES) else None
+        with blaming(source):
+            inputs = [tensor and copies.get(tensor, tensor) for tensor in source.inputs]
+            bound = arithmetic.bind(dataclasses.replace(source, inputs=inputs))
+            layer = resolve(bound, bound.inputs)
+            if is_dynamic(layer) and (simpler := as_set_item(layer, producers)):
+                layer = resolve(simpler, simpler.inputs)
+            if layer.descriptor.subnetworks:
+                _look_inside(layer, limits, known)
+            producers.update(dict.fromkeys(layer.outputs, layer))
+            check_sizes(layer, limits)
+            copies.update(zip(source.outputs, layer.outputs))
+            if arithmetic.fold(layer):
+                continue
+            size = sum(tensor.info.nbytes for tensor in layer.outputs)
+            is_foldable = is_fixed(size) and size <= max(room, _ALWAYS_FOLDED_BYTES) and not has_sizes(layer.descriptor)
+            values = _constant_outputs(layer, limits) if is_foldable else None
         if values is None:
             copy.layers.append(layer)
             continue
@@ -61,6 +69,7 @@ def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known:
             limits.check_tensor(tensor.info, layer)
             room -= value.nbytes
     copy.outputs = [copies.get(tensor, tensor) for tensor in network.outputs]
+    copy.layers[:0] = arithmetic.layers_for([*(t for layer in copy.layers for t in layer.operands), *copy.outputs])
     return copy
 
 
@@ -75,7 +84,7 @@ def peak_bytes(network: Network) -> int:
             changes[step] += tensor.info.nbytes
             changes[last_read.get(tensor, step) + 1] -= tensor.info.nbytes
     inputs = sum(tensor.info.nbytes for tensor in network.inputs)
-    return _constant_bytes(network) + inputs + max(itertools.accumulate(changes))
+    return _constant_bytes(network) + inputs + max(itertools.accumulate(changes), key=typical)
 
 
 def _constant_bytes(network: Network) -> int:

@@ -13,7 +13,8 @@ from armnnpy.optimizer import Plan
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import ALLOCATION, COPY, INFERENCE, LOAD, PREPARE_INPUTS, PREPARE_OUTPUTS, WorkloadInfo
 from armnnpy.runtime.parts import partition
-from armnnpy.tensor import Array
+from armnnpy.sizes import binder, blaming, is_fixed
+from armnnpy.tensor import Array, TensorInfo
 
 T = TypeVar("T")
 
@@ -48,8 +49,12 @@ class LoadedPlan:
 
     def __init__(self, plan: Plan, context: LoadContext, profiler: Profiler, weights: WeightStore | None) -> None:
         self.plan, self._profiler = plan, profiler
-        self.output_infos = [tensor.info for tensor in plan.outputs]
-        self.has_static_outputs = all(info.is_static for info in self.output_infos)
+        self.is_open = not all(is_fixed(*tensor.shape) for tensor in plan.inputs)
+        """Whether it has run-time sizes, which `resize` must bring before a run."""
+        self._axes: Sequence[int] | None = None
+        self._output_infos = [tensor.info for tensor in plan.outputs]
+        self._bind_outputs = binder(tuple(self._output_infos)) if self.is_open else None
+        self.has_static_outputs = all(info.is_static for info in self._output_infos)
         self._release_weights = weights.release if weights else lambda: None
         self._factories: dict[Backend, WorkloadFactory] = {}
         self._infos: dict[Workload, WorkloadInfo] = {}
@@ -58,6 +63,19 @@ class LoadedPlan:
             self._load(context)
             on_failure.pop_all()
         self._release_weights()
+
+    @property
+    def output_infos(self) -> Sequence[TensorInfo]:
+        """Those of the next run."""
+        return self._output_infos if self._bind_outputs is None else self._bind_outputs(*self._axes or ())
+
+    def resize(self, axes: Sequence[int]) -> None:
+        """Takes the size of each open axis."""
+        if axes != self._axes:
+            self._axes = None  # in case Ctrl-C or a lack of memory leaves the factories halfway
+            for factory in self._factories.values():
+                factory.resize(axes)
+            self._axes = axes
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         try:
@@ -162,7 +180,8 @@ class LoadedPlan:
         layer, backend = self.plan.steps[step]
         kind = backend.workload_type(layer)
         if kind is None or not self._profiler.enabled:
-            return self._factories[backend].create_workload(layer)
+            with blaming(layer):
+                return self._factories[backend].create_workload(layer)
         info = self._describe(kind, backend, layer)
         with self._profiler.event(info.label("configure"), info):
             return self._factories[backend].create_workload(layer)

@@ -14,8 +14,9 @@ from armnnpy.backends.state import State
 from armnnpy.errors import ExecutionError, InvalidArgumentError, out_of_memory, unknown_name
 from armnnpy.metadata import Metadata, TensorMetadata
 from armnnpy.network import Network
-from armnnpy.optimizer import OptimizedNetwork, Placement, optimize_at
-from armnnpy.optimizer.input_shapes import input_positions
+from armnnpy.optimizer import OptimizedNetwork, Placement
+from armnnpy.optimizer.input_shapes import FirstShapes, input_positions
+from armnnpy.optimizer.planner import optimize_given
 from armnnpy.options import Limits, Options
 from armnnpy.parsers import parse
 from armnnpy.profiling import Profiler
@@ -90,8 +91,9 @@ class Model:
         optimized, network = self._optimized, self._network
         source = network.file.content() if network.file and optimized.is_whole_file else network
         options = dataclasses.asdict(optimized.planner.options)
-        shapes = [binding.shape for binding in self.inputs]
-        return _unpickle_v1, (source, optimized.planner.backend_ids, options, shapes, optimized.signature_shapes)
+        own = FirstShapes(tuple(binding.shape for binding in self.inputs), optimized.signature_shapes)
+        shapes, signature_shapes = optimized.given_shapes or own
+        return _unpickle_v1, (source, optimized.planner.backend_ids, options, list(shapes), signature_shapes)
 
     @functools.cached_property
     def metadata(self) -> Metadata:
@@ -188,7 +190,7 @@ class Model:
         if network is optimized.network:
             self._first = None  # loading another plan may evict it
         loaded = stream.loaded(network, shapes)
-        if network is optimized.network:
+        if network is optimized.network and not loaded.is_open:  # the stream counts the runs of an open plan
             self._expected = list(map(ready_form, arrays))
             self._first = loaded  # last, so that Ctrl-C cannot pair it with another plan's shapes
         try:
@@ -201,6 +203,12 @@ class Model:
     def _describe_to_profiler(self, optimized: OptimizedNetwork) -> None:
         if self.profiler.enabled and not self.profiler.about:
             self.profiler.about = about(optimized)
+
+    def _prepared(self, shapes: tuple[Shape, ...]) -> LoadedPlan:
+        """The plan that a run at these shapes will use."""
+        with self._lock:
+            self._first = None  # loading another plan may evict it
+            return self._open().stream.loaded(self._network, shapes)
 
     def _open(self) -> _Contents:
         if (contents := self._contents) is None:
@@ -242,8 +250,8 @@ def _unpickle_v1(
     """Stored pickles call this by name, so it must stay as it is. Another format needs another function."""
     options = Options(limits=Limits(**fields.pop("limits")), **fields)
     network = source if isinstance(source, Network) else parse(source, options.limits)
-    optimized = optimize_at(network, backends, options, tuple(shapes))
-    optimized = dataclasses.replace(optimized, is_whole_file=network is not source, signature_shapes=signature_shapes)
+    optimized = optimize_given(network, backends, options, FirstShapes(tuple(shapes), signature_shapes))
+    optimized = dataclasses.replace(optimized, is_whole_file=network is not source)
     return Runtime().load(optimized)
 
 

@@ -8,6 +8,8 @@ into a plain number gives up, and that axis is then planned for each size.
 from armnnpy.sizes.functions import (
     Span,
     at_least,
+    binder,
+    evaluator,
     has_sizes,
     is_fixed,
     map_leaves,
@@ -17,13 +19,16 @@ from armnnpy.sizes.functions import (
     typical,
     upper_bound,
 )
-from armnnpy.sizes.size import ReplanError, Size
+from armnnpy.sizes.size import ReplanError, Size, blaming
 
 __all__ = [
     "ReplanError",
     "Size",
     "Span",
     "at_least",
+    "binder",
+    "blaming",
+    "evaluator",
     "has_sizes",
     "is_fixed",
     "map_leaves",

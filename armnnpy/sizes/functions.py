@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -109,3 +109,24 @@ def map_leaves(value: T, kind: type, change: Callable[[Any], object]) -> T:
 def has_sizes(value: object) -> bool:
     """Whether a Size is anywhere in these tuples and dataclasses."""
     return map_leaves(value, Size, lambda size: None) is not value
+
+
+def evaluator(numbers: Sequence[int]) -> Callable[..., list[int]]:
+    """A function from the sizes of the open axes to the values of these numbers."""
+    scope = next((number.scope for number in numbers if isinstance(number, Size)), None)
+    if scope is None:
+        return lambda *_: list(numbers)
+    return scope.evaluator(list(map(terms_of, numbers)))
+
+
+def binder(value: T) -> Callable[..., T]:
+    """A function from the sizes of the open axes to the value with a plain number in place of each Size."""
+    sizes: list[int] = []
+    map_leaves(value, Size, sizes.append)
+    evaluate = evaluator(sizes)
+
+    def bind(*axes: int) -> T:
+        numbers = iter(evaluate(*axes))
+        return map_leaves(value, Size, lambda _: next(numbers))
+
+    return bind

@@ -1,7 +1,9 @@
 """An integer that depends on the sizes of a model's inputs."""
 
+import contextlib
 import math
 import numbers
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from armnnpy.sizes import polynomial
@@ -19,8 +21,19 @@ class ReplanError(Exception):
     """Planning must start again, knowing that `zero` is 0. With `is_pinned`, only because it needs a plain number."""
 
     def __init__(self, zero: Polynomial, is_pinned: bool) -> None:
-        super().__init__("its code or constants are made for one size")
+        super().__init__("its code or constants are made for one size" if is_pinned else "it fits only one size")
         self.zero, self.is_pinned = zero, is_pinned
+        self.culprit = ""
+
+
+@contextlib.contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    """Names the layer that was being planned, should it turn out to need a fixed size."""
+    try:
+        yield
+    except ReplanError as error:
+        error.culprit = error.culprit or str(culprit)
+        raise
 
 
 class Size(_Integer):

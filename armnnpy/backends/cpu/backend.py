@@ -16,12 +16,14 @@ from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
+from armnnpy.backends.cpu.sized_factory import SizedWorkloadFactory
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
 from armnnpy.backends.cpu.workloads.base import CpuWorkload
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
 from armnnpy.compiler.ir.kernels import Attention, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
+from armnnpy.layers.shapes import has_open_sizes
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 
@@ -43,6 +45,7 @@ class CpuBackend(KernelBackend):
         }
     )
     takes_inlined_layers = True
+    takes_run_time_sizes = True
     known_options = {  # noqa: RUF012
         "target": Option(None, f"One of {', '.join(TARGETS)}, or a processor's name. The default is this one's best."),
         "compile_only": Option(False, "Only fill the cache, for any target. The model cannot run.", (False, True)),
@@ -112,7 +115,12 @@ class CpuBackend(KernelBackend):
         return self._program_cache.support(layers, functools.partial(super().support_for, layers))
 
     def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
-        return self._program_cache.rewrite(layers, needed, functools.partial(super().rewrite, layers, needed))
+        rewrite = functools.partial(super().rewrite, layers, needed)
+        if not any(map(has_open_sizes, layers)):
+            return self._program_cache.rewrite(layers, needed, rewrite)
+        from armnnpy.backends.cpu.passes.padding import with_padded_sources
+
+        return [with_padded_sources(self.lowered(layer)) for layer in rewrite()]
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         from armnnpy.backends.cpu.passes.chains import form_chains
@@ -130,7 +138,8 @@ class CpuBackend(KernelBackend):
             self._programs[key] = Program(part, new_scheduler, self.library, self._program_cache)
         if self._compile_only:
             return CompilingFactory(self, part, context, self._programs[key])
-        return CpuWorkloadFactory(self, part, context, self._programs[key], self.pool)
+        factory = SizedWorkloadFactory if any(map(has_open_sizes, part.layers.values())) else CpuWorkloadFactory
+        return factory(self, part, context, self._programs[key], self.pool)
 
 
 def _has_fast_epilogue(kernel: Kernel) -> bool:

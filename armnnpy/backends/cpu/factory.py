@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import mmap
 import sys
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from armnnpy.backends.contract import LoadContext, Part, TensorHandle, WorkloadF
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
 from armnnpy.backends.cpu.codegen.control import Opcode
 from armnnpy.backends.cpu.memory import ALIGNMENT, address_of, allocate
+from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer
 from armnnpy.backends.cpu.runtime.dispatch import Job
 from armnnpy.backends.cpu.runtime.program import Executable, Program
 from armnnpy.backends.cpu.runtime.threads import ThreadPool
@@ -21,7 +23,7 @@ from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
 from armnnpy.errors import ExecutionError
 from armnnpy.network import Tensor
-from armnnpy.tensor import Array
+from armnnpy.tensor import Array, Shape
 from armnnpy.utils.integers import align
 
 _FIRST, _NEXT = int(Job.FIRST), int(Job.NEXT)  # quicker to look up, which a short loop notices
@@ -56,6 +58,9 @@ class DirectHandle(TensorHandle):
         self._array: Any = None
         self._given = False
         self._imported: Array | None = None
+
+    def resize(self, shape: Shape) -> None:
+        self._shape, self._room = shape, math.prod(shape) * self._dtype.itemsize + ALIGNMENT
 
     def import_output(self, array: Array | None) -> None:
         self._imported = array
@@ -179,10 +184,12 @@ class CpuWorkloadFactory(ProgramFactory):
         self, backend: KernelBackend, part: Part, context: LoadContext, program: Program, pool: ThreadPool
     ) -> None:
         super().__init__(backend, part, context, program)
-        self._tensor_bytes = program.arena_bytes + sum(tensor.info.nbytes for tensor in program.direct)
+        self._tensor_bytes = (
+            program.arena_bytes + program.open_bytes + sum(tensor.info.nbytes for tensor in program.direct)
+        )
         backend.options.limits.check("total_bytes", self._tensor_bytes, "model")
         self.pool = pool
-        self._tables: dict[Executable, Array] = {}
+        self._linked: dict[CommandBuffer, tuple[Executable, Array]] = {}
         self.direct = {tensor: DirectHandle(tensor) for tensor in program.direct}
         self._arena, self._scratch = allocate(program.arena_bytes), np.empty(0, np.uint8)
         self.memory = [self._arena]
@@ -201,37 +208,46 @@ class CpuWorkloadFactory(ProgramFactory):
     def chain(self, workloads: Sequence[KernelWorkload]) -> Callable[[], object]:
         layers = [workload.layer for workload in workloads]
         commands, positions = self.program.commands(layers)
-        executable = self.program.executable(commands)
+        if commands not in self._linked:
+            self._linked[commands] = self._link(self.program.executable(commands))
+        executable, bases = self._linked[commands]
         if executable.is_parallel:
             self.pool.start()
-        if executable not in self._tables:
-            self._tables[executable] = self._bases(executable)
-        table, bases = executable.tasks_of(positions), self._tables[executable]
+        table = executable.tasks_of(positions)
         if Opcode.NEXT_ROUND in table[:, 1]:
             return LoopingCall(self, layers, table, bases, commands.task_counts[positions]).quickest()
         return NativeCall(self, layers, table, bases).quickest()
 
-    def _bases(self, executable: Executable) -> Array:
-        """The table of base addresses, with a row for each thread."""
-        owners, threads = executable.commands.owners, self.pool.threads
-        bases, arena = np.zeros((threads, len(owners)), np.int64), address_of(self._arena)
+    def _link(self, executable: Executable) -> tuple[Executable, Array]:
+        """What this stream runs, and its table of base addresses, which has a row for each thread."""
+        owners = executable.commands.owners
+        bases = np.zeros((self.pool.threads, len(owners)), np.int64)
         for owner, column in zip(owners, bases.T):
             if isinstance(owner, bytes):
                 column.fill(executable.entries[owner])
             elif isinstance(owner, np.ndarray):
                 column.fill(address_of(owner))
-            elif isinstance(owner, Scratch):
-                each = align(owner.info.nbytes + 2 * ALIGNMENT, mmap.PAGESIZE)
-                if self._scratch.size < threads * each:
-                    total = self._tensor_bytes + sum(block.size for block in self.memory[1:]) + threads * each
-                    self.backend.options.limits.check("total_bytes", total, "model")
-                    self._scratch = allocate(threads * each)
-                    self.memory.append(self._scratch)
-                column[:] = address_of(self._scratch) + each * np.arange(threads)
-            elif isinstance(owner, StateTensor) and owner.variable is not None:
-                column.fill(address_of(self.context.state[owner.variable]))
-            elif owner in self.direct:
-                self.direct[owner].attach(column)
-            elif not isinstance(owner, Alias):
-                column.fill(arena + self.program.offsets[owner])
-        return bases
+            else:
+                self._point_at(owner, column)
+        return executable, bases
+
+    def _point_at(self, tensor: Tensor, column: Array) -> None:
+        if isinstance(tensor, Scratch):
+            each, threads = scratch_stride(tensor), self.pool.threads
+            if self._scratch.size < threads * each:
+                total = self._tensor_bytes + sum(block.size for block in self.memory[1:]) + threads * each
+                self.backend.options.limits.check("total_bytes", total, "model")
+                self._scratch = allocate(threads * each)
+                self.memory.append(self._scratch)
+            column[:] = address_of(self._scratch) + each * np.arange(threads)
+        elif isinstance(tensor, StateTensor) and tensor.variable is not None:
+            column.fill(address_of(self.context.state[tensor.variable]))
+        elif tensor in self.direct:
+            self.direct[tensor].attach(column)
+        elif not isinstance(tensor, Alias):
+            column.fill(address_of(self._arena) + self.program.offsets[tensor])
+
+
+def scratch_stride(scratch: Scratch) -> int:
+    """The bytes from one thread's scratch memory to the next one's."""
+    return align(scratch.info.nbytes + 2 * ALIGNMENT, mmap.PAGESIZE)

@@ -11,8 +11,10 @@ from armnnpy.backends.ref.factory import RefWorkloadFactory
 from armnnpy.backends.ref.workload import WORKLOADS, RefWorkload
 from armnnpy.backends.state import State
 from armnnpy.descriptor import Descriptor, LateDescriptor
-from armnnpy.layers.shapes import check_sizes, resolve
+from armnnpy.layers.control import of_unknown_shape
+from armnnpy.layers.shapes import check_sizes, has_open_sizes, resolve
 from armnnpy.network import Layer, Network
+from armnnpy.sizes import binder, is_fixed
 from armnnpy.tensor import Array, TensorInfo
 
 
@@ -24,6 +26,8 @@ class RefDynamicWorkload(RefWorkload[Any]):
         self._backend = factory.backend
         self._scratch = RefWorkloadFactory(factory.backend, _NO_PART, factory.context)
         self._last: tuple[object, RefWorkload[Any]] | None = None
+        self.outputs = [info if is_fixed(*info.shape) else of_unknown_shape(info) for info in self.outputs]
+        self._axes, self._bind = factory.axes, binder(layer.descriptor)
 
     @classmethod
     def decline(cls, layer: Layer) -> str | None:
@@ -34,7 +38,7 @@ class RefDynamicWorkload(RefWorkload[Any]):
     def compute(self, *arrays: Array | None) -> list[Array]:
         late = len(self.descriptor.fields) if isinstance(self.descriptor, LateDescriptor) else 0
         operands, fields = arrays[: len(arrays) - late], arrays[len(arrays) - late :]
-        key = [a is None or a.shape for a in arrays], [a is None or a.tobytes() for a in fields]
+        key = [a is None or a.shape for a in arrays], [a is None or a.tobytes() for a in fields], [*self._axes]
         if self._last is None or self._last[0] != key:
             self._last = key, self._configure_for(arrays, len(operands))
         return self._last[1].evaluate(operands)
@@ -46,12 +50,21 @@ class RefDynamicWorkload(RefWorkload[Any]):
                 info = TensorInfo(array.shape, array.dtype, tensor.info.quantization)
                 data = array.copy() if index >= first_field else None  # the workload outlasts this run
                 inputs[index] = dataclasses.replace(tensor, info=info, data=data)
-        layer = resolve(self.layer, inputs)
+        layer = resolve(dataclasses.replace(self.layer, descriptor=self._bind(*self._axes)), inputs)
         check_sizes(layer, self._backend.options.limits)
         if not (support := self._backend.is_layer_supported(layer)):
             raise self.failure(support.reason)
         workload: Any = self._scratch.create_workload(layer)
         return workload
+
+
+class RefSizedWorkload(RefDynamicWorkload):
+    """A layer with run-time sizes. Its types are known, so it is validated as it would be at fixed sizes."""
+
+    @classmethod
+    def validate(cls, layer: Layer, backend: object) -> str | None:
+        kind = _workload_for(layer.descriptor)
+        return super().validate(layer, backend) if kind is None else kind.validate(layer, backend)
 
 
 class RefBackend(Backend):
@@ -65,7 +78,7 @@ class RefBackend(Backend):
             Capability.HAS_FP16,
         }
     )
-    takes_dynamic_layers = True
+    takes_dynamic_layers = takes_run_time_sizes = True
 
     def devices(self) -> list[dict[str, Any]]:
         return [{"name": f"numpy {np.__version__} on {platform.machine()}"}]
@@ -73,6 +86,8 @@ class RefBackend(Backend):
     def workload_type(self, layer: Layer) -> type[RefWorkload[Any]] | None:
         if isinstance(layer.descriptor, LateDescriptor) or not all(t.info.is_static for t in layer.operands):
             return RefDynamicWorkload
+        if has_open_sizes(layer):
+            return RefSizedWorkload
         return _workload_for(layer.descriptor)
 
     def create_factory(self, part: Part, context: LoadContext) -> RefWorkloadFactory:

@@ -28,10 +28,15 @@ class RefWorkloadFactory(WorkloadFactory):
         super().__init__(backend, part, context)
         self.backend = backend
         self.values: dict[Tensor, Array] = {}
+        self.axes: list[int] = []
+        """The size of each open axis, in a plan with run-time sizes."""
         self.dying: dict[Layer, list[Tensor]] = {}
         for tensor, (_, last) in part.lifetimes.items():
             if tensor not in part.exports:
                 self.dying.setdefault(part.layers[last], []).append(tensor)
+
+    def resize(self, axes: Sequence[int]) -> None:
+        self.axes[:] = axes
 
     def handle(self, tensor: Tensor) -> TensorHandle:
         return RefTensorHandle(self.values, tensor)

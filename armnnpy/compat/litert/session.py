@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from armnnpy.compat.litert.delegate import Delegate
 from armnnpy.descriptor import LateDescriptor
@@ -21,7 +22,7 @@ from armnnpy.tensor import Array, Shape
 
 
 class Session:
-    """It is loaded at the first shapes that are allocated. Later ones get a plan each, and share its state."""
+    """It is loaded at the first shapes that are allocated. Later ones are run-time sizes, and share its state."""
 
     def __init__(
         self,
@@ -50,7 +51,8 @@ class Session:
     def outputs_at(self, shapes: tuple[Shape, ...]) -> list[Tensor]:
         if self._optimized.network.refusal:  # allocating succeeds, for the sake of the other signatures
             return self._optimized.network.outputs
-        return self._optimized.planner.plan(self._optimized.network, shapes).outputs
+        loaded = self.model._prepared(shapes)
+        return [replace(tensor, info=info) for tensor, info in zip(loaded.plan.outputs, loaded.output_infos)]
 
     def inner_shapes(self, shapes: tuple[Shape, ...]) -> dict[int, Shape]:
         """Of the computed tensors, by index. A plan lacks those that were fused away."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from armnnpy.compiler.ir.control import Alias
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.ir.kernels import Kernel, Map, Reduce
+from armnnpy.compiler.ir.view import SizeTable
 from armnnpy.network import Layer, Tensor, Variable
 
 
@@ -50,4 +51,4 @@ def tensors_read(kernels: Sequence[Kernel]) -> list[Tensor]:
     """The tensors, constants aside, that these kernels read but do not write."""
     written = set(tensors_written(kernels))
     read = dict.fromkeys(view.tensor for kernel in kernels for view in kernel.sources)
-    return [tensor for tensor in read if tensor not in written and not tensor.is_constant]
+    return [t for t in read if t not in written and not t.is_constant and not isinstance(t, SizeTable)]

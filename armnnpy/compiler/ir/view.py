@@ -1,19 +1,29 @@
 """Strided windows onto tensors."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from armnnpy.network import Tensor
+from armnnpy.sizes import has_sizes
 from armnnpy.tensor import Shape, TensorInfo
 
 
 def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@dataclass(eq=False, kw_only=True)
+class SizeTable(Tensor):
+    """A small tensor whose values follow from run-time sizes. The host computes it when those change."""
+
+    compute: Callable[..., ArrayLike] = field(repr=False)
+    sizes: tuple[object, ...]
+    """The arguments of `compute`: run-time sizes, or tuples and dataclasses that hold some."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,15 @@ class View:
     def constant(data: ArrayLike, dtype: DTypeLike | None = None) -> "View":
         array = np.asarray(data, dtype, order="C")
         return View.of(Tensor(TensorInfo(array.shape, array.dtype), data=array))
+
+    @staticmethod
+    def computed(
+        compute: Callable[..., ArrayLike], sizes: tuple[object, ...], shape: Shape, dtype: DTypeLike
+    ) -> "View":
+        """`compute(*sizes)`, which has this shape: a constant, unless a size is known only during a run."""
+        if not has_sizes(sizes):
+            return View.constant(np.reshape(compute(*sizes), shape), dtype)
+        return View.of(SizeTable(TensorInfo(shape, dtype), compute=compute, sizes=sizes))
 
     @staticmethod
     def temporary(shape: Sequence[int], dtype: DTypeLike) -> "View":
@@ -60,7 +79,7 @@ class View:
         return self.is_dense and self.offset == 0 and self.size == self.tensor.info.size
 
     def varies_along(self, axis: int) -> bool:
-        return self.shape[axis] > 1 and self.strides[axis] != 0
+        return self.shape[axis] != 1 and self.strides[axis] != 0
 
     def broadcast(self, shape: Sequence[int]) -> "View":
         kept = [stride if size != 1 else 0 for size, stride in zip(self.shape, self.strides)]

@@ -66,9 +66,15 @@ def along(axis: int, values: ArrayLike, dtype: DTypeLike, shape: Shape) -> Expr:
     return load(View.constant(np.reshape(values, (-1, *later_axes)), dtype).broadcast(shape))
 
 
+def computed_along(axis: int, compute: Callable[..., ArrayLike], sizes: Shape, dtype: DTypeLike, shape: Shape) -> Expr:
+    """`along` with the values `compute(*sizes)`, where those may be run-time sizes."""
+    own = shape[axis], *[1] * (len(shape) - 1 - axis)
+    return load(View.computed(compute, sizes, own, dtype).broadcast(shape))
+
+
 def position(axis: int, shape: Shape) -> Expr:
     """The index along an axis, in a kernel over this shape."""
-    return along(axis, np.arange(shape[axis]), np.int32, shape)
+    return computed_along(axis, np.arange, (shape[axis],), np.int32, shape)
 
 
 def checked(index: Expr, size: int) -> Expr:

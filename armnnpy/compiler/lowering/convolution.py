@@ -1,9 +1,8 @@
 """Convolutions and matrix products."""
 
 import dataclasses
+import math
 from collections.abc import Generator, Iterator
-
-import numpy as np
 
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
@@ -88,7 +87,7 @@ def fully_connected(
 @lowers(BatchMatMulDescriptor)
 def batch_matmul(descriptor: BatchMatMulDescriptor, output: Tensor, left: Tensor, right: Tensor) -> Iterator[Kernel]:
     rows, columns = _matrices(left, descriptor.transpose_left), _matrices(right, descriptor.transpose_right)
-    if right.is_constant and columns.size == np.prod(columns.shape[-2:]) and right.dtype != "int16":
+    if right.is_constant and columns.size == math.prod(columns.shape[-2:]) and right.dtype != "int16":
         parameters = Parameters(descriptor, output, left, right, None)
         weights = parameters.weights.reshape(right.shape[-2:])
         source = yield from _dense(rows)

@@ -26,6 +26,7 @@ from armnnpy.layers import (
 from armnnpy.network import Tensor
 from armnnpy.quantization.multipliers import shift_between, stored_bounds
 from armnnpy.quantization.tables import every_value
+from armnnpy.sizes import typical
 from armnnpy.tensor import TensorInfo
 
 _MOST_TERMS = 16
@@ -139,7 +140,7 @@ def _plane(
     reference: Reference, descriptor: ElementwiseBinaryDescriptor, output: Tensor, left: Tensor, right: Tensor
 ) -> Plane | None:
     sign = {BinaryOperation.ADD: 1, BinaryOperation.SUB: -1}.get(descriptor.operation)
-    if sign is None or left.dtype.itemsize > 1 or output.info.size < _FEWEST_FOR_A_PLANE:
+    if sign is None or left.dtype.itemsize > 1 or typical(output.info.size) < _FEWEST_FOR_A_PLANE:
         return None
     info, values = output.info, every_value(left.dtype)
     slopes = left.info.scale / info.scale, sign * right.info.scale / info.scale

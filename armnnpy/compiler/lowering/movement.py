@@ -83,7 +83,7 @@ def stack(descriptor: StackDescriptor, output: Tensor, *parts: Tensor) -> Iterat
 def split(descriptor: SplittingDescriptor, outputs: Tensor | list[Tensor], x: Tensor) -> Iterator[Kernel]:
     listed = outputs if isinstance(outputs, list) else [outputs]
     for output, part in zip(listed, descriptor.parts(x.shape[descriptor.axis])):
-        yield copy(View.of(output), View.of(x).slice(descriptor.axis, part.start, len(part)).reshape(output.shape))
+        yield copy(View.of(output), View.of(x).slice(descriptor.axis, part.start, part.count).reshape(output.shape))
 
 
 @lowers(SpaceToBatchNdDescriptor)

@@ -4,8 +4,8 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, requantized, rescale, stored, wrapped
-from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, select
+from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, requantized, rescale, size_operand, stored, wrapped
+from armnnpy.compiler.ir.expr import Expr, Op, Operand, Type, accumulator, load, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Scan, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.lower import lowers, need
@@ -21,6 +21,7 @@ from armnnpy.layers.common import normalize_axes
 from armnnpy.layers.reduction import reduced_count, reduced_shape
 from armnnpy.network import Tensor
 from armnnpy.quantization.multipliers import limits_of, mean_multiplier
+from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Shape
 
 
@@ -61,7 +62,7 @@ def mean(descriptor: MeanDescriptor, output: Tensor, x: Tensor) -> Iterator[Kern
         yield job.kernel(_quantized_sum(job, value, job.count))
     else:
         total = job.fold(Fold.SUM, value if value.type is Type.FLOAT else value.cast(Type.LONG))
-        yield job.kernel((total / job.count).cast(value.type))
+        yield job.kernel((total / size_operand(job.count, total.type, job.kept)).cast(value.type))
 
 
 @lowers(ReduceDescriptor)
@@ -135,20 +136,42 @@ def _extreme(job: _Reduction, fold: Fold, value: Expr) -> Expr:
 def _variance(job: _Reduction, value: Expr) -> Expr:
     # Counting from the first element keeps the mean exact enough for data far from zero.
     shifted = value - load(job.first.broadcast(job.x.shape))
-    deviation = shifted - job.fold(Fold.SUM, shifted) / job.count
-    return job.fold(Fold.SUM, deviation * deviation) / job.count
+    deviation = shifted - job.fold(Fold.SUM, shifted) / size_operand(job.count, Type.FLOAT, job.x.shape)
+    return job.fold(Fold.SUM, deviation * deviation) / size_operand(job.count, Type.FLOAT, job.kept)
 
 
 def _quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:
     source, target = job.x.info, job.output.info
     need(source.dtype.itemsize <= 2, "it sums quantized values of 8 and 16 bits")
+    if not is_fixed(job.count):
+        return _open_quantized_sum(job, value, divisor)
     multiplier, exponent = map(int, mean_multiplier(source.scale / target.scale, divisor))
     if job.count << (8 * source.dtype.itemsize + max(exponent, 0)) <= 2**31:
         return stored(rescale(job.fold(Fold.SUM, value) - job.count * source.zero_point, multiplier, exponent), target)
     total = job.fold(Fold.SUM, value.cast(Type.LONG)) - job.count * source.zero_point
     if exponent > 0:  # the steps of `fixed_point.rescale_sum`
         total = total.clamp(-(2**30), 2**30) << min(exponent, 31)
-    high, low = total >> 31, total & (2**31 - 1)
-    steps = high * multiplier + ((low * multiplier + 2**30) >> 31)
+    steps = _wide_high_product(total, multiplier)
     steps = divide_by_power(steps, -exponent) if exponent < 0 else steps
     return stored(steps.clamp(-(2**30), 2**30).cast(Type.INT), target)
+
+
+def _open_quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:
+    """`_quantized_sum` of a run-time count of values, whose multiplier and shifts are then known only in the run."""
+    source, target = job.x.info, job.output.info
+
+    def constants(count: int, divisor: int) -> list[int]:
+        multiplier, exponent = map(int, mean_multiplier(source.scale / target.scale, divisor))
+        bound = 2**30 if exponent > 0 else 2**62
+        return [count * source.zero_point, multiplier, bound, min(max(exponent, 0), 31), max(-exponent, 0)]
+
+    table = View.computed(constants, (job.count, divisor), (5,), np.int64)
+    offset, multiplier, bound, left, right = (load(table.slice(0, at, 1).broadcast(job.kept)) for at in range(5))
+    total = (job.fold(Fold.SUM, value.cast(Type.LONG)) - offset).apply(Op.MAX, -bound).apply(Op.MIN, bound) << left
+    steps = divide_by_power(_wide_high_product(total, multiplier) << 1, right + 1)
+    return stored(steps.clamp(-(2**30), 2**30).cast(Type.INT), target)
+
+
+def _wide_high_product(total: Expr, multiplier: Operand) -> Expr:
+    """`(total * multiplier + 2^30) >> 31`, in two halves so that a LONG of any size does not overflow."""
+    return (total >> 31) * multiplier + (((total & (2**31 - 1)) * multiplier + 2**30) >> 31)

@@ -9,7 +9,7 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk, Task
 from armnnpy.backends.cpu.codegen.map import RowMap, tiled_sizes
 from armnnpy.backends.cpu.codegen.repeat import by_size, only_if, repeat
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace, split_span
-from armnnpy.backends.cpu.codegen.stage import Binding, Stage
+from armnnpy.backends.cpu.codegen.stage import NO_PADS, Binding, Stage
 from armnnpy.compiler.ir.expr import Load, Op, Type
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
@@ -21,6 +21,7 @@ _WIDE_ROW = 64
 
 def open_task(stage: Stage, scheduler: Scheduler, threads: int) -> Task:
     """Threads share the rows of each image, or the images if those are too small to cut."""
+    assert stage.window.pads == NO_PADS, "the padding pass has given it a padded source"
     images, height, _, _ = stage.kernel.output.shape
     bands, cycles = _Bands(stage, scheduler), stage.cycles(typical(height))
     row_ways = scheduler.ways(cycles, min(threads, typical(height)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen.stage import NO_PADS
 from armnnpy.backends.cpu.workloads.sliding import has_open_extent
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Pool, Sliding, Weighted
 from armnnpy.compiler.ir.layer import LoweredLayer
@@ -13,15 +14,13 @@ from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import padded
 from armnnpy.sizes import upper_bound
 
-_NO_PADS = ((0, 0), (0, 0))
-
 
 def with_padded_sources(layer: LoweredLayer) -> LoweredLayer:
     return dataclasses.replace(layer, kernels=[piece for kernel in layer.kernels for piece in _unpadded(kernel)])
 
 
 def _unpadded(kernel: Kernel) -> Iterator[Kernel]:
-    if not isinstance(kernel, Sliding) or kernel.window.pads == _NO_PADS or not has_open_extent(kernel):
+    if not isinstance(kernel, Sliding) or kernel.window.pads == NO_PADS or not has_open_extent(kernel):
         yield kernel
         return
     # SAME padding changes with the size, so the copy has the most that it can be and the window skips the excess.
@@ -31,7 +30,7 @@ def _unpadded(kernel: Kernel) -> Iterator[Kernel]:
     yield from (piece for piece in padded(whole, kernel.source, pads, _neutral(kernel)) if piece.output.size != 0)
     for axis, (before, after) in enumerate(kernel.window.pads, 1):
         whole = whole.slice(axis, pads[axis][0] - before, kernel.source.shape[axis] + before + after)
-    yield dataclasses.replace(kernel, source=whole, window=dataclasses.replace(kernel.window, pads=_NO_PADS))
+    yield dataclasses.replace(kernel, source=whole, window=dataclasses.replace(kernel.window, pads=NO_PADS))
 
 
 def _neutral(kernel: Sliding) -> float:

@@ -1,7 +1,7 @@
 """The calls of neighbouring layers as flat arrays, which hold no address and so can be stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from armnnpy.backends.cpu.codegen.control import Instruction, Step
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.network import Tensor
-from armnnpy.sizes import maximum
+from armnnpy.sizes import is_fixed, maximum
 from armnnpy.tensor import Array, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
@@ -33,6 +33,8 @@ class CommandBuffer:
     """How many rows of `table` each layer has."""
     owners: list[Owner]
     """One for each base. The first is the scratch memory."""
+    open_words: dict[int, int] = field(default_factory=dict)
+    """The run-time size for each position of `words` that has one. Those hold 0 here."""
 
     @property
     def arrays(self) -> list[Array]:
@@ -57,9 +59,12 @@ def record(layers: Sequence[list[Step]], library: Library, scheduler: Scheduler)
         for chunk in chunks:
             bounds.append(8 * len(words))
             words += encoder.words(chunk)
+    open_words = {position: word for position, word in enumerate(words) if not is_fixed(word)}
+    for position in open_words:
+        words[position] = 0
     numbers = words, [*bounds, 8 * len(words)], table, [len(own) for own in layers]
     words_array, bounds_array, table_array, counts = (np.array(each, np.int64) for each in numbers)
-    return CommandBuffer(words_array, bounds_array, table_array, counts, encoder.owners(library))
+    return CommandBuffer(words_array, bounds_array, table_array, counts, encoder.owners(library), open_words)
 
 
 class _Encoder:

@@ -1,5 +1,6 @@
 """A part of a plan as native code and data. Streams share it; each brings its own table of bases."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -14,9 +15,10 @@ from armnnpy.backends.cpu.memory import ALIGNMENT, address_of
 from armnnpy.backends.cpu.runtime.command_buffer import CommandBuffer, record
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
-from armnnpy.backends.memory_plan import Block, plan_memory
+from armnnpy.backends.memory_plan import Block, plan_memory, plan_open_memory
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.network import Tensor
+from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Array
 
 _DIRECT_BYTES = 32 << 10
@@ -27,11 +29,14 @@ class Program:
     def __init__(
         self, part: Part, new_scheduler: Callable[[], Scheduler], library: Library, cache: ProgramCache
     ) -> None:
-        self.direct = {t for t in (*part.imports, *part.exports) if t.info.nbytes >= _DIRECT_BYTES}
+        self.direct = {t for t in (*part.imports, *part.exports) if _is_direct(t.info.nbytes)}
         """Tensors that are arrays of their own in each run, rather than places in the arena."""
         blocks = {tensor: block for tensor, block in buffer_blocks(part).items() if tensor not in self.direct}
         blocks[FAULT] = Block(FAULT.info.nbytes, -1, max(part.layers) + 1)
+        open_blocks = {tensor: blocks.pop(tensor) for tensor in list(blocks) if not is_fixed(tensor.info.nbytes)}
         self.offsets, self.arena_bytes = plan_memory(blocks, ALIGNMENT)
+        self.open_offsets, self.open_bytes = plan_open_memory(open_blocks, ALIGNMENT)
+        """Tensors of run-time size have an arena of their own."""
         self._library, self._cache = library, cache
         self._first_writers = {t: layer.guid for layer in reversed(list(part.layers.values())) for t in layer.outputs}
         self._segments: dict[int, _Segment] = {}
@@ -80,6 +85,10 @@ class Program:
         return self._executables[commands]
 
 
+def _is_direct(size: int) -> bool:
+    return not is_fixed(size) or size >= _DIRECT_BYTES
+
+
 @dataclass
 class _Segment:
     """Layers with no other backend's in between. They have tasks until all are recorded in one command buffer."""
@@ -98,9 +107,18 @@ class Executable:
         images = [owner for owner in commands.owners if isinstance(owner, bytes)]
         self._code = library.map(images)
         self.entries = dict(zip(images, self._code.addresses))
-        self._bounds = commands.bounds + address_of(commands.words)
-        self.table = commands.table + np.array([address_of(self._bounds), 0])
+        self._link(commands.words)
         self.is_parallel = bool((self.table[:, 1] > 0).any())
+
+    def with_own_words(self) -> "Executable":
+        """A copy that shares the code, for a stream that writes its run-time sizes into the words."""
+        other = copy.copy(self)
+        other._link(self.words.copy())
+        return other
+
+    def _link(self, words: Array) -> None:
+        self.words, self._bounds = words, self.commands.bounds + address_of(words)
+        self.table = self.commands.table + np.array([address_of(self._bounds), 0])
 
     def tasks_of(self, layers: range) -> Array:
         """The rows of the table for the layers at these positions."""
