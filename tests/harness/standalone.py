@@ -17,10 +17,14 @@ import armnnpy
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
 from armnnpy.backends.cpu.runtime import dispatch
 from armnnpy.compiler.ir.layer import StateTensor
+from armnnpy.compiler.ir.view import SizeTable
 from armnnpy.compiler.llvm import I8, I64, PTR, Function
 from armnnpy.compiler.llvm.compiler import compile_object
 from armnnpy.compiler.llvm.linker import link
+from armnnpy.optimizer import Planner
+from armnnpy.optimizer.open_plans import OpenPlans
 from armnnpy.runtime.parts import partition
+from armnnpy.sizes import binder
 
 START, PAGE, POISON = 0x1000_0000, 1 << 16, 0xFF
 ALLOWED_OVERREAD = 64
@@ -72,21 +76,52 @@ def can_run(model):
 
 def compiled(source, target, threads=1):
     """The plan, the command buffer and the backend of a network that CpuAcc takes whole."""
-    options = {"CpuAcc": {"target": target.name, "compile_only": True}}
     network = source if isinstance(source, armnnpy.Network) else armnnpy.parse(source)
-    plan = armnnpy.optimize(
-        network, ["CpuAcc"], armnnpy.Options(threads=threads, backend_options=options, reference_arithmetic=True)
-    ).plan
+    plan = armnnpy.optimize(network, ["CpuAcc"], _options(target, threads)).plan
+    return plan, *_recorded(plan)
+
+
+def _options(target, threads):
+    own = {"CpuAcc": {"target": target.name, "compile_only": True}}
+    return armnnpy.Options(threads=threads, backend_options=own, reference_arithmetic=True)
+
+
+def _recorded(plan):
     ((backend, part),) = partition(plan).parts.items()
     factory, layers = backend.create_factory(part, None), list(part.layers.values())
     for layer in layers:
         factory.create_workload(layer)
-    return plan, factory.program.commands(layers)[0], backend
+    return factory.program.commands(layers)[0], backend
+
+
+class OpenProgram:
+    """A network's plan with run-time sizes, made at these shapes."""
+
+    def __init__(self, network, target, threads, shapes):
+        planner = Planner(["CpuAcc"], _options(target, threads))
+        plans = OpenPlans(network, tuple((0,) * len(shape) for shape in shapes))
+        made = plans.make(shapes, functools.partial(planner.make_plan, network), _recorded)
+        assert made and not plans.reasons, plans.reasons
+        (self._shapes, self._plan), self._recording = made
+        self._planner, self._target, self._threads = planner, target, threads
+
+    def run(self, arrays, at_end):
+        """The outputs, or None if the plan does not serve these shapes."""
+        axes = self._shapes.match(tuple(array.shape for array in arrays))
+        if axes is None:
+            return None
+        return _run(self._plan, *self._recording, self._target, arrays, self._threads, at_end, axes)
 
 
 def run_standalone(source, target, arrays, threads=1, at_end=True):
     """The outputs of a first run. `at_end` puts the guard after each tensor, rather than before it."""
-    plan, commands, backend = compiled(source, target, threads)
+    return _run(*compiled(source, target, threads), target, arrays, threads, at_end)
+
+
+def _run(plan, commands, backend, target, arrays, threads, at_end, axes=()):
+    def bound(value):
+        return binder(value)(*axes)
+
     image, (machine, numbers, syscall) = Image(), ARCHITECTURES[target.architecture.name]
     given, places = dict(zip(plan.inputs, arrays)), {}
 
@@ -97,20 +132,24 @@ def run_standalone(source, target, arrays, threads=1, at_end=True):
             return image.add_guarded(owner.tobytes() + bytes([POISON]) * ALLOWED_OVERREAD, True)
         if isinstance(owner, Scratch):
             return image.add_guarded(bytes(scratch_bytes), at_end)
+        if isinstance(owner, SizeTable):
+            return image.add_guarded(np.asarray(owner.compute(*bound(owner.sizes)), owner.dtype).tobytes(), at_end)
         key = owner.variable if isinstance(owner, StateTensor) else owner
         if key not in places:
-            places[key] = image.add_guarded(_first_bytes(owner, given), at_end)
+            places[key] = image.add_guarded(_first_bytes(owner, given, bound(owner.info.nbytes)), at_end)
         return places[key]
 
-    scratch_bytes = -(-commands.owners[0].info.nbytes // 64) * 64 + ALLOWED_OVERREAD
+    scratch_bytes = -(-bound(commands.owners[0].info.nbytes) // 64) * 64 + ALLOWED_OVERREAD
     bases = [address(owner) for owner in commands.owners]
-    results = [(address(tensor), tensor.info.nbytes) for tensor in (*plan.outputs, FAULT)]
+    results = [(address(tensor), bound(tensor.info.nbytes)) for tensor in (*plan.outputs, FAULT)]
     system = image.add(bytes.fromhex(syscall))
     # No worker is started, so the caller claims every chunk, and never sleeps or yields.
     pool, pool_address = np.zeros(dispatch.pool_words(threads), np.int64), image.add(b"", 128)
     dispatch.initialize_pool(pool, pool_address, threads, system, 0)
     image.add_numbers(pool)
-    bounds = image.add_numbers(commands.bounds + image.add_numbers(commands.words))
+    words = commands.words.copy()
+    words[list(commands.open_words)] = bound(tuple(commands.open_words.values()))
+    bounds = image.add_numbers(commands.bounds + image.add_numbers(words))
     table = image.add_numbers(commands.table + np.array([bounds, 0]))
     job = image.add_numbers([pool_address, image.add_numbers(bases), 0, table, 1, 1 << 62, 0, 0, 0])
     (run_job,) = backend.library.images([dispatch.RunJob()]).values()
@@ -123,14 +162,14 @@ def run_standalone(source, target, arrays, threads=1, at_end=True):
     output = _execute(image.elf(machine, image.add(_main(target), 4096)), target)
     *pieces, fault = np.split(np.frombuffer(output, np.uint8), np.cumsum([size for _, size in results[:-1]]))
     assert not fault.any(), "an index was out of range"
-    return [piece.view(tensor.dtype).reshape(tensor.shape) for piece, tensor in zip(pieces, plan.outputs)]
+    return [piece.view(tensor.dtype).reshape(bound(tensor.shape)) for piece, tensor in zip(pieces, plan.outputs)]
 
 
-def _first_bytes(tensor, given):
+def _first_bytes(tensor, given, size):
     if isinstance(tensor, StateTensor) or tensor is FAULT:
         return np.full(tensor.shape, tensor.info.zero_point, tensor.dtype).tobytes()
     value = given.get(tensor, tensor.data)
-    return bytes([POISON]) * tensor.info.nbytes if value is None else value.tobytes()
+    return bytes([POISON]) * size if value is None else value.tobytes()
 
 
 def _execute(elf, target):

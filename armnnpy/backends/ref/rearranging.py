@@ -26,7 +26,7 @@ class RefTransposeWorkload(RefWorkload[TransposeDescriptor]):
 
 class RefSliceWorkload(RefWorkload[SlicingDescriptor]):
     def configure(self) -> None:
-        self._index = tuple(map(as_slice, self.descriptor.picks(self.input.shape)))
+        self._index = tuple(as_slice(range(p.start, p.stop, p.step)) for p in self.descriptor.picks(self.input.shape))
 
     def compute(self, x: Array) -> Array:
         return x[self._index]
