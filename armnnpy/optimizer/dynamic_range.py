@@ -14,7 +14,7 @@ def with_finer_input_ranges(network: Network) -> Network:
     are, since LiteRT has only the one arithmetic for them.
     """
     finer = Network(network.name)
-    finer.inputs, finer.outputs = network.inputs, network.outputs
+    finer.inputs, finer.outputs, finer.refusal = network.inputs, network.outputs, network.refusal
     finer.layers = [_finer(layer) for layer in network.layers]
     return finer
 
