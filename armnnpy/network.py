@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from armnnpy.descriptor import Descriptor, check_arity, infer_outputs
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, UnsupportedError
 from armnnpy.metadata import Metadata
-from armnnpy.strings import as_strings
 from armnnpy.tensor import UNKNOWN, Array, Quantization, TensorInfo
+from armnnpy.utils.strings import as_strings
 
 _guids = itertools.count(1)
 

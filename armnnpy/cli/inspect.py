@@ -54,6 +54,8 @@ def inspect(
     say(f"Layers: {', '.join(f'{count} on {backend}' for backend, count in counts.items()) or 'none'}")
     say(f"Multiply-adds: {found.multiply_adds:,}")
     say(f"Memory: {size(found.weight_bytes)} of weights, {size(found.activation_bytes)} of activations")
+    for axis, reason in found.planned_per_size.items():
+        say(f"Each new size of {axis} is planned and compiled. The cause: {reason}.")
 
 
 def _binding_row(role: str, name: str, binding: Binding) -> list[object]:

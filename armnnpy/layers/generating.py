@@ -57,15 +57,12 @@ class ZerosLikeDescriptor(ShapeOnlyDescriptor):
 
 
 @frozen
-class SizesDescriptor(ShapeOnlyDescriptor):
+class SizesDescriptor(Descriptor):
     """What a plan makes of shape arithmetic whose result depends on run-time sizes and is read as a tensor."""
 
     values: tuple[int, ...]
     shape: tuple[int, ...]
     dtype: str
-
-    def fold(self, inputs: Sequence[TensorInfo]) -> list[Array]:
-        return [np.array(self.values).astype(self.dtype).reshape(self.shape)]
 
     def infer(self) -> TensorInfo:
         return TensorInfo(self.shape, self.dtype)

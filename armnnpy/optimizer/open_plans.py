@@ -28,7 +28,9 @@ class OpenPlans:
     def __init__(self, network: Network, first_shapes: tuple[Shape, ...]) -> None:
         self.plans = deque[OpenPlan](maxlen=KEPT_OPEN_PLANS)
         self.reasons: dict[Axis, str] = {}
-        """Why an axis is planned for each size."""
+        """Why an axis was not left open."""
+        self._pinned: set[Axis] = set()
+        """The axes that no later attempt opens. An equation that fixed one may have held only by chance."""
         self._network, self._first_shapes = network, first_shapes
         self._varied: set[Axis] = set()
 
@@ -49,14 +51,15 @@ class OpenPlans:
                 loaded = load(made.plan)
             except ReplanError as error:
                 fixed = open_shapes.learn(error)
-                if error.is_pinned:
-                    self.reasons |= dict.fromkeys(fixed, f"{error.culprit or 'the plan'}: {error}")
+                self.reasons |= dict.fromkeys(fixed, f"{error.culprit or 'the plan'}: {error}")
+                self._pinned.update(fixed if error.is_pinned else ())
                 continue
             except ArmnnError:
                 return None  # the plan for just these shapes may still fit, or else gives the reason in plain numbers
             except (AssertionError, AttributeError, TypeError) as error:
                 # Code that was written for plain numbers met a Size. A plan for each size is slower to make, but right.
                 self.reasons |= dict.fromkeys(axes, f"the plan: it cannot be made with a run-time size ({error!r})")
+                self._pinned.update(axes)
                 return None
             open_shapes.finish()
             self.plans.appendleft(made)
@@ -71,4 +74,4 @@ class OpenPlans:
             self._varied.update((position, axis) for axis in dynamic if shape[axis] != first[axis])
             likely = [axis for axis in dynamic if len(dynamic) < len(shape) or (position, axis) in self._varied]
             axes += [(position, axis) for axis in likely if shape[axis] >= SMALLEST]
-        return [axis for axis in axes if axis not in self.reasons]
+        return [axis for axis in axes if axis not in self._pinned]

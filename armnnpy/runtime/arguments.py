@@ -8,8 +8,8 @@ import numpy as np
 
 from armnnpy.errors import InvalidArgumentError, unknown_name
 from armnnpy.runtime.bindings import Binding
-from armnnpy.strings import as_strings
 from armnnpy.tensor import STRING, Array, Shape, TensorInfo
+from armnnpy.utils.strings import as_strings
 
 _READ_INPUT = "armnnpy.tools.read_input(model, picture) resizes and scales it"
 

@@ -12,7 +12,7 @@ from armnnpy.errors import ArmnnWarning, LayerValidationError, ParseError, Unsup
 from armnnpy.metadata import Metadata
 from armnnpy.network import Layer, Network, Signature
 from armnnpy.optimizer import Plan, Planner
-from armnnpy.optimizer.input_shapes import first_shapes
+from armnnpy.optimizer.input_shapes import first_shapes, with_open_axes
 from armnnpy.options import Options
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.profiling import cost
@@ -20,6 +20,7 @@ from armnnpy.runtime.bindings import Binding, binding_of
 from armnnpy.runtime.parts import partition
 from armnnpy.tensor import Shape
 from armnnpy.tools.graphviz import to_dot
+from armnnpy.tools.open_axes import axes_planned_per_size
 from armnnpy.tools.plain import plain
 from armnnpy.utils.text import counted
 
@@ -58,6 +59,8 @@ class Inspection:
     layers: list[LayerReport]
     metadata: Metadata
     _plans: dict[str, Plan] = field(repr=False)
+    planned_per_size: dict[str, str] = field(default_factory=dict)
+    """The dynamic axes that need a new plan at each size, such as "image[1]", each with the layer and the reason."""
 
     def as_dict(self) -> dict[str, Any]:
         about = {**vars(self.metadata), "files": list(self.metadata.files)}
@@ -81,11 +84,14 @@ def inspect(
     """
     settings = Options(**options)
     network = source if isinstance(source, Network) else parse(source, settings.limits)
-    shapes, listed = first_shapes(network, input_shapes or {}).main, registry.preference_list(backends)
+    network, (shapes, _) = with_open_axes(network, first_shapes(network, input_shapes or {}))
+    listed, per_size = registry.preference_list(backends), dict[str, str]()
 
     def plan_on(ids: list[str]) -> tuple[dict[Network, Plan], dict[Network, str]]:
         with contextlib.closing(Planner(ids, settings)) as planner:
-            return _plan_all(network, shapes, planner)
+            planned = _plan_all(network, shapes, planner)
+            per_size.update(axes_planned_per_size(network, shapes, planner))
+            return planned
 
     try:
         plans, names = plan_on(listed)
@@ -111,6 +117,7 @@ def inspect(
         layers,
         _metadata(network),
         {name: plans[inner] for inner, name in names.items()},
+        per_size,
     )
 
 

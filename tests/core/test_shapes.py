@@ -46,7 +46,7 @@ def test_a_recent_size_is_not_loaded_again(rng, monkeypatch):
     monkeypatch.setattr(stream, "LoadedPlan", lambda plan, *rest: loaded.append(plan) or LoadedPlan(plan, *rest))
     for arrays in images(rng, 1, 3, 1, 3, 1):
         model.run(*arrays)
-    assert [plan.inputs[0].shape[0] for plan in loaded] == [3]
+    assert len(loaded) == 1
 
 
 def test_more_sizes_than_plans_are_kept(oracle, rng):

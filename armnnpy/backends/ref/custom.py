@@ -4,8 +4,8 @@ import numpy as np
 
 from armnnpy.backends.ref.workload import RefWorkload
 from armnnpy.custom import CustomDescriptor
-from armnnpy.strings import as_strings
 from armnnpy.tensor import Array
+from armnnpy.utils.strings import as_strings
 
 
 class RefCustomWorkload(RefWorkload[CustomDescriptor]):

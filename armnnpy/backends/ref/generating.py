@@ -4,8 +4,13 @@ import numpy as np
 
 from armnnpy.backends.ref.workload import RefWorkload
 from armnnpy.layers import BroadcastArgsDescriptor, FillDescriptor, OneHotDescriptor, RangeDescriptor
-from armnnpy.layers.generating import ShapeOnlyDescriptor
+from armnnpy.layers.generating import ShapeOnlyDescriptor, SizesDescriptor
 from armnnpy.tensor import Array
+
+
+class RefSizesWorkload(RefWorkload[SizesDescriptor]):
+    def compute(self) -> Array:
+        return np.array(self.descriptor.values)
 
 
 class RefShapeWorkload(RefWorkload[ShapeOnlyDescriptor]):

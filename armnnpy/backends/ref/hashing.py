@@ -17,8 +17,8 @@ from armnnpy.layers.hashing import (
     LshProjectionDescriptor,
     SkipGramDescriptor,
 )
-from armnnpy.strings import BYTES_PER_STRING
 from armnnpy.tensor import STRING, Array
+from armnnpy.utils.strings import BYTES_PER_STRING
 
 
 class RefHashTableImportWorkload(RefWorkload[HashTableImportDescriptor]):

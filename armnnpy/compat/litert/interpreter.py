@@ -19,8 +19,8 @@ from armnnpy.parsers.source import open_source
 from armnnpy.parsers.tflite.catalog import Catalog, StoredTensor
 from armnnpy.parsers.tflite.parser import read_model
 from armnnpy.runtime import Model
-from armnnpy.strings import as_strings
 from armnnpy.tensor import STRING, Array, Shape, type_name
+from armnnpy.utils.strings import as_strings
 
 Details = dict[str, Any]
 

@@ -12,9 +12,9 @@ from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
 from armnnpy.parsers.tflite.packing import densify, unpack_bits
 from armnnpy.parsers.tflite.strings import unpack_strings
-from armnnpy.strings import BYTES_PER_STRING
 from armnnpy.tensor import STRING, Array, Quantization, TensorInfo
 from armnnpy.utils.integers import ceil_div
+from armnnpy.utils.strings import BYTES_PER_STRING
 
 DTYPES = {
     getattr(TensorType, name.upper()): np.dtype(name)

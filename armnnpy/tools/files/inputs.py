@@ -14,7 +14,6 @@ import numpy as np
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError, unknown_name
 from armnnpy.metadata import TensorMetadata
 from armnnpy.runtime.bindings import Binding
-from armnnpy.strings import as_strings
 from armnnpy.tensor import Array
 from armnnpy.tools.files import fitting, tensors
 from armnnpy.tools.files.frames import Frame, Place, open_image, picture_frames, warn_of_other_frames
@@ -24,6 +23,7 @@ from armnnpy.tools.files.sounds import Windowing, is_sound, sound_windows, why_n
 from armnnpy.tools.files.text_tensors import parse_text
 from armnnpy.tools.files.video import video_frames
 from armnnpy.utils.files import PathLike, open_seekable
+from armnnpy.utils.strings import as_strings
 
 _HEAD_BYTES = 16
 _BYTES_OF_NUMBERS = b"0123456789+-.eE,;[] \t\r\n" + codecs.BOM_UTF8
