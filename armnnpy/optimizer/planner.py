@@ -25,7 +25,7 @@ from armnnpy.options import Options
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import OPTIMIZE
 from armnnpy.sizes import blaming
-from armnnpy.sizes.shapes import finish_inference
+from armnnpy.sizes.shapes import inferring
 from armnnpy.tensor import Shape
 from armnnpy.utils import forks
 
@@ -101,10 +101,9 @@ class Planner:
 
     def _simplified(self, source: Network, shapes: tuple[Shape, ...]) -> Network:
         event = self.profiler.event
-        with event("Optimizer_InferShapesAndFoldConstants"):
+        with event("Optimizer_InferShapesAndFoldConstants"), inferring(shapes):
             network = source if self.options.reference_arithmetic else with_finer_input_ranges(source)
             network = specialize(network, shapes, self.options.limits)
-        finish_inference(shapes)
         for rewrite in PASSES if self.options.passes else ():
             with event(f"Optimizer_Pass:{rewrite.__name__}"), blaming(f"the pass {rewrite.__name__}"):
                 graph = Graph(network)

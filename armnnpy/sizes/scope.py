@@ -57,8 +57,8 @@ class Scope:
         self.derivations: dict[int, Derivation] = {}
         self.guards: dict[str, Polynomial] = {}
         """By their source text."""
-        self.is_inferring = True
-        """While shapes are inferred, equality is decided by value. Afterwards it means known to be always equal."""
+        self.is_inferring = False
+        """While shapes are inferred, equality is decided by value. Otherwise it means known to be always equal."""
         self._lows, self._highs = [SMALLEST] * len(sizes), [LARGEST] * len(sizes)
         self._numbers: dict[str, int] = {}
         self._bounds: dict[frozenset[Any], tuple[int, int]] = {}

@@ -1,7 +1,8 @@
 """The input shapes that one plan serves."""
 
+import contextlib
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeAlias
 
 from armnnpy.sizes import polynomial
@@ -35,7 +36,6 @@ class OpenShapes:
 
     def begin(self) -> tuple[tuple[int, ...], ...]:
         """Starts an attempt to plan, and gives the shapes for it."""
-        self.scope.is_inferring = True
         self.scope.guards.clear()
         for zero in self._equations:
             self.scope.guard(zero, Relation.ZERO)
@@ -97,7 +97,14 @@ class OpenShapes:
         return polynomial.substitute(terms, replacements)
 
 
-def finish_inference(shapes: Sequence[tuple[int, ...]]) -> None:
-    """Notes that every shape has been inferred from these. From here on, equal sizes are so by their form."""
-    for size in (size for shape in shapes for size in shape if isinstance(size, Size)):
-        size.scope.is_inferring = False
+@contextlib.contextmanager
+def inferring(shapes: Sequence[tuple[int, ...]]) -> Iterator[None]:
+    """For inferring other shapes from these. Only inside it are sizes equal by their value, and not just their form."""
+    scopes = {size.scope for shape in shapes for size in shape if isinstance(size, Size)}
+    for scope in scopes:
+        scope.is_inferring = True
+    try:
+        yield
+    finally:
+        for scope in scopes:
+            scope.is_inferring = False

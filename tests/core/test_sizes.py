@@ -5,7 +5,7 @@ import operator
 import pytest
 
 from armnnpy.sizes import ReplanError, Size, Span, at_least, evaluator, maximum, minimum, quotient
-from armnnpy.sizes.shapes import OpenShapes, finish_inference
+from armnnpy.sizes.shapes import OpenShapes, inferring
 
 OPERATIONS = [
     operator.add,
@@ -41,7 +41,6 @@ def test_any_expression_has_the_value_of_plain_integers_wherever_its_guards_hold
             return values
 
         shapes, sizes = opened(*rng.integers(2, 40, 2).tolist())
-        finish_inference([sizes])
         evaluate = evaluator(compute(*sizes))
         shapes.finish()
         for other in rng.integers(2, 40, (8, 2)).tolist():
@@ -75,7 +74,7 @@ def test_a_size_never_becomes_a_plain_number_in_silence():
 def test_an_equation_is_solved_for_the_axes():
     shapes, (n, m) = opened(12, 12)
     for equation in (lambda n, m: n == m, lambda n, m: n % 4 == 0):
-        with pytest.raises(ReplanError) as raised:
+        with pytest.raises(ReplanError) as raised, inferring([(n, m)]):
             equation(n, m)
         assert shapes.learn(raised.value) == []
         ((n, m),) = shapes.begin()
