@@ -165,7 +165,7 @@ def _open_quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:
         bound = 2**30 if exponent > 0 else 2**62
         return [count * source.zero_point, multiplier, bound, min(max(exponent, 0), 31), max(-exponent, 0)]
 
-    table = View.computed(constants, (job.count, divisor), (5,), np.int64)
+    table = View.computed(constants, (job.count, divisor), (5,), "int64")
     offset, multiplier, bound, left, right = (load(table.slice(0, at, 1).broadcast(job.kept)) for at in range(5))
     total = (job.fold(Fold.SUM, value.cast(Type.LONG)) - offset).apply(Op.MAX, -bound).apply(Op.MIN, bound) << left
     steps = divide_by_power(_wide_high_product(total, multiplier) << 1, right + 1)
