@@ -1,5 +1,6 @@
 """What backends that run lowered kernels have in common."""
 
+import math
 import weakref
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -124,10 +125,13 @@ def has_lowering(layer: Layer) -> bool:
 
 def buffer_blocks(part: Part, slack: int = 0) -> dict[Tensor, Block]:
     """What a part needs from its arena, temporaries included, with `slack` spare bytes after each tensor."""
-    lifetimes = dict(part.lifetimes)
+    # A step's number is when it starts, and what it reads or gives must outlast each of its temporaries.
+    lifetimes: dict[Tensor, tuple[float, float]] = {
+        tensor: (first, math.nextafter(last + 1, last)) for tensor, (first, last) in part.lifetimes.items()
+    }
     for step, layer in part.layers.items():
         assert isinstance(layer, LoweredLayer)
-        for tensor in layer.targets:
+        for tensor, (first, last) in zip(layer.targets, layer.target_lifetimes):
             if not isinstance(tensor, StateTensor):
-                lifetimes.setdefault(tensor, (step, step))
+                lifetimes.setdefault(tensor, (step + first, step + last))
     return {tensor: Block(tensor.info.nbytes + slack, *steps) for tensor, steps in lifetimes.items()}

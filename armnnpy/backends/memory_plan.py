@@ -14,11 +14,11 @@ _LARGEST_FIRST_LIMIT = 1000
 
 
 class Block(NamedTuple):
-    """Bytes that are needed from step `first` to step `last`, both included."""
+    """Bytes that are needed from step `first` to step `last`, both included. A fraction is a time within a step."""
 
     size: int
-    first: int
-    last: int
+    first: float
+    last: float
 
 
 def plan_memory(blocks: Mapping[Key, Block], alignment: int) -> tuple[dict[Key, int], int]:
@@ -47,7 +47,7 @@ def plan_open_memory(blocks: Mapping[Key, Block], alignment: int) -> tuple[dict[
 
 def _largest_first(blocks: Mapping[Key, Block]) -> dict[Key, int]:
     offsets: dict[Key, int] = {}
-    placed: list[tuple[int, int, int, int]] = []
+    placed: list[tuple[int, int, float, float]] = []
     for key in sorted(blocks, key=lambda key: -blocks[key].size):
         size, first, last = blocks[key]
         taken = [(start, end) for start, end, born, dies in placed if born <= last and first <= dies]
@@ -59,7 +59,7 @@ def _largest_first(blocks: Mapping[Key, Block]) -> dict[Key, int]:
 def _earliest_first(blocks: Mapping[Key, Block]) -> dict[Key, int]:
     """Hands each block the place of a dead one of its size, or new bytes."""
     offsets: dict[Key, int] = {}
-    by_size: dict[int, list[tuple[int, int]]] = {}
+    by_size: dict[int, list[tuple[float, int]]] = {}
     end = 0
     for key in sorted(blocks, key=lambda key: blocks[key].first):
         size, first, last = blocks[key]

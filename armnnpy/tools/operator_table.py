@@ -1,5 +1,6 @@
 """Which backend runs which TFLite operator, found by asking each backend's own validator."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,10 @@ import armnnpy.parsers.tflite.operators  # noqa: F401  (fills ENTRIES)
 from armnnpy.backends import Backend, registry
 from armnnpy.backends.support import probe_layer
 from armnnpy.errors import BackendUnavailableError, LayerValidationError
-from armnnpy.network import Layer
+from armnnpy.network import Layer, Network
+from armnnpy.optimizer.inlining import Inliner
+from armnnpy.optimizer.specialize import specialize
+from armnnpy.options import Limits
 from armnnpy.parsers.tflite.operator import ENTRIES, Entry
 from armnnpy.tensor import Quantization, TensorInfo, type_name
 
@@ -111,7 +115,18 @@ def _runs(backend: Backend, layer: Layer) -> bool:
     """Whether the backend runs the layer. One that folds to a constant counts for every backend."""
     descriptor, infos = layer.descriptor, [tensor.info for tensor in layer.operands]
     folds = descriptor.fold(infos) is not None or not (infos or descriptor.has_state)
+    if descriptor.subnetworks and backend.takes_inlined_layers:
+        layer = _inlined(layer)
     return folds or bool(backend.is_layer_supported(layer))
+
+
+def _inlined(layer: Layer) -> Layer:
+    """A loop or a branch as a plan offers it, with the shapes inside it worked out."""
+    network, simplify = Network(), functools.partial(specialize, limits=Limits())
+    network.inputs, network.layers, network.outputs = layer.operands, [layer], layer.outputs
+    network = simplify(network, [tensor.shape for tensor in layer.operands])
+    Inliner(simplify).inline(network)
+    return network.layers[0]
 
 
 def _cell(types: list[str]) -> str:

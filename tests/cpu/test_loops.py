@@ -128,3 +128,14 @@ def test_a_loop_with_a_layer_that_cpuacc_declines_is_steered_from_python(rng):
     (record,) = (record for record in model.placement if record.type == "While")
     assert record.backend == "CpuRef"
     assert "inside: it has no complex64 kernels" in record.declined["CpuAcc"]
+
+
+def test_the_tensors_of_a_round_share_memory(check, rng):
+    def body(g, _, __, x, kept):
+        for _ in range(20):
+            x = binary(g, "ADD", g.op("SOFTMAX", [x], g.like(x), "SoftmaxOptions", beta=1.0), kept)
+        return [x, kept]
+
+    w = ModelWriter(rng)
+    source = w.finish(loop(w, [w.input((256, 256)) for _ in range(2)], body, w.constant(3, "int32"))[0])
+    check.on("CpuAcc", source, limits=armnnpy.Limits(total_bytes=10 * 256 * 256 * 4))

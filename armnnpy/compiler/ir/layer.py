@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from armnnpy.compiler.ir.control import Alias
+from armnnpy.compiler.ir.control import Alias, Control
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.ir.kernels import Kernel, Map, Reduce
+from armnnpy.compiler.ir.lifetimes import lifetimes_within
 from armnnpy.compiler.ir.view import SizeTable
 from armnnpy.network import Layer, Tensor, Variable
 
@@ -37,6 +38,14 @@ class LoweredLayer(Layer):
     def targets(self) -> list[Tensor]:
         """The tensors that it writes, temporaries and state included."""
         return [tensor for tensor in tensors_written(self.kernels) if not isinstance(tensor, Alias)]
+
+    @property
+    def target_lifetimes(self) -> Sequence[tuple[float, float]]:
+        """From which fraction of the layer's work to which each target is in use. Only loops and branches tell."""
+        if not any(isinstance(kernel, Control) for kernel in self.kernels):
+            return [(0, 0)] * len(self.targets)
+        lifetimes = lifetimes_within(self.kernels)
+        return [lifetimes[tensor] for tensor in self.targets]
 
     @property
     def checks_indices(self) -> bool:

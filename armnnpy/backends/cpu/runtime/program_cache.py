@@ -35,11 +35,16 @@ class CachedLayer(LoweredLayer):
 
     commands: CommandBuffer = field(kw_only=True, repr=False)
     written: list[Tensor] = field(kw_only=True, repr=False)
+    lifetimes: Sequence[tuple[float, float]] = field(kw_only=True, repr=False)
     checks: bool = field(kw_only=True)
 
     @property
     def targets(self) -> list[Tensor]:
         return self.written
+
+    @property
+    def target_lifetimes(self) -> Sequence[tuple[float, float]]:
+        return self.lifetimes
 
     @property
     def checks_indices(self) -> bool:
@@ -127,6 +132,7 @@ def _encode(run: _Run, layers: Sequence[LoweredLayer], commands: CommandBuffer) 
             {
                 "covers": [positions[each.guid] for each in (layer, *layer.absorbed)],
                 "tensors": [listed(layer.inputs), listed(layer.outputs), listed(layer.targets)],
+                "lifetimes": layer.target_lifetimes,
                 "checks": layer.checks_indices,
             }
             for layer in layers
@@ -166,6 +172,8 @@ def _decode(run: _Run, stored: bytes) -> list[CachedLayer]:
         lists: list[Any] = [[None if n is None else tensors[n] for n in numbers] for numbers in entry["tensors"]]
         inputs, outputs, written = lists
         basics = own.descriptor, inputs, outputs, own.name, own.guid, absorbed
-        return CachedLayer(*basics, commands=commands, written=written, checks=entry["checks"])
+        return CachedLayer(
+            *basics, commands=commands, written=written, lifetimes=entry["lifetimes"], checks=entry["checks"]
+        )
 
     return list(map(cached, header["layers"]))
