@@ -9,6 +9,7 @@ from typing import Any
 from armnnpy.backends import registry
 from armnnpy.backends.memory_plan import Block, plan_memory
 from armnnpy.errors import ArmnnWarning, LayerValidationError, ParseError, UnsupportedError
+from armnnpy.layers.control import InlinedLayer, with_inner_layers
 from armnnpy.metadata import Metadata
 from armnnpy.network import Layer, Network, Signature
 from armnnpy.optimizer import Plan, Planner
@@ -147,7 +148,7 @@ def _plan_all(
             warnings.warn(message, ArmnnWarning, stacklevel=3)
             continue
         for layer, _ in plans[inner].assigned:
-            for called in layer.descriptor.subnetworks:
+            for called in () if isinstance(layer, InlinedLayer) else layer.descriptor.subnetworks:
                 operands = layer.operands[len(layer.operands) - len(called.inputs) :]  # a selector may come first
                 pending.append((called, f"subgraph {called.name or len(pending)} of {layer.name}", operands))
     return plans, names
@@ -168,17 +169,27 @@ def _named_bindings(signature: Signature, plans: Mapping[Network, Plan]) -> dict
 
 def _layer_reports(plan: Plan, network: str) -> list[LayerReport]:
     hosts = {each.guid: layer.name for layer, _ in plan.steps for each in layer.absorbed}
-    covered: list[tuple[Layer, Layer]] = [(each, layer) for layer, _ in plan.assigned for each in layer.covered]
+    covered: list[Layer] = [each for layer, _ in plan.assigned for each in layer.covered]
+    given = list(with_inner_layers(layer for layer, _ in plan.assigned))
+    work = {layer.guid: cost.multiply_adds(layer) for layer in given}
+    subgraphs = {
+        each.guid: f"subgraph {inner.name or number} of {layer.name}"
+        for layer in given
+        if isinstance(layer, InlinedLayer)
+        for number, inner in enumerate(layer.networks)
+        for own in inner.layers
+        for each in own.covered
+    }
     return [
         LayerReport(
             *(record.layer, record.type, record.backend, record.declined),
             [str(tensor.info) for tensor in each.outputs],
-            cost.multiply_adds(each) if each is layer else 0,
+            work.get(each.guid, 0),
             hosts.get(each.guid),
-            network,
+            subgraphs.get(each.guid, network),
             tuple(tensor.name for tensor in each.outputs),
         )
-        for record, (each, layer) in zip(plan.placement, covered)
+        for record, each in zip(plan.placement, covered)
     ]
 
 

@@ -92,7 +92,10 @@ def test_compare_names_the_first_layer_that_differs(cli, monkeypatch):
 
 def test_state_and_loops_are_inspected_and_compared(shared):
     looping = shared / "models" / "captcha_ocr_hybrid.tflite"  # the shapes that its loops' bodies declare are too small
-    assert any(layer.network and layer.multiply_adds for layer in tools.inspect(looping, "ref").layers)
+    steered, compiled = (tools.inspect(looping, backends).layers for backends in ("ref", "CpuAcc"))
+    work = [sum(layer.multiply_adds for layer in layers if layer.network) for layers in (steered, compiled)]
+    assert work[0] == work[1] > 0
+    assert len(steered) == len(compiled)
     assert tools.compare(looping, "ref,LiteRT", tolerance=0.05).first_difference is None
     assert tools.compare(shared / "models" / "mnist_lstm_int8.tflite", "ref,LiteRT").first_difference is None
 
