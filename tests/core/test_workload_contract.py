@@ -50,6 +50,16 @@ def several_layers(rng):
     return network
 
 
+def order_and_choice(rng):
+    """A running sum, its largest values, and a branch."""
+    network = nn.Network()
+    sums = network.add(nn.CumulativeSumDescriptor(1), network.add_input(nn.TensorInfo((3, 20))))
+    best, _ = network.add(nn.TopKDescriptor(4), sums)
+    branches = [one_layer(rng, nn.SoftmaxDescriptor(beta), "float32", best.shape) for beta in (1.0, 2.0)]
+    network.add_output(network.add(nn.IfDescriptor(*branches), network.add_input(nn.TensorInfo((), "bool")), best))
+    return network
+
+
 def byte_networks(rng):
     """Networks that every backend takes."""
     convolution, depthwise = nn.Convolution2dDescriptor(padding="same"), nn.DepthwiseConvolution2dDescriptor()
@@ -101,6 +111,7 @@ def test_each_workload_runs_on_its_own(require, rng, backend):
         networks.append(matrix_product(rng))
     if backend == "CpuAcc":
         networks.append(inverted_bottleneck(rng))
+        networks.append(order_and_choice(rng))
     executed = set()
     for network in networks:
         executed |= run_one_by_one(rng, network, backend)
