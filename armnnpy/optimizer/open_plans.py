@@ -56,7 +56,7 @@ class OpenPlans:
                 continue
             except ArmnnError:
                 return None  # the plan for just these shapes may still fit, or else gives the reason in plain numbers
-            except (AssertionError, AttributeError, TypeError) as error:
+            except (AssertionError, AttributeError, TypeError, ValueError) as error:
                 # Code that was written for plain numbers met a Size. A plan for each size is slower to make, but right.
                 self.reasons |= dict.fromkeys(axes, f"the plan: it cannot be made with a run-time size ({error!r})")
                 self._pinned.update(axes)
