@@ -149,7 +149,7 @@ def transposed_window(
     extent: Shape, output: Shape, size: Shape, stride: Shape, dilation: Shape, padding: Padding | Pads
 ) -> Window:
     """Where each input position lands in the output. What falls outside it is dropped, as in LiteRT."""
-    require(min(output) >= 0, f"the output's extent {output} is negative")
+    require(all(size >= 0 for size in output), f"the output's extent {output} is negative")
     reaching = output if padding is Padding.SAME else tuple(k * d for k, d in zip(size, dilation))
     return Window(size, stride, dilation, Window.over(reaching, size, stride, dilation, padding).pads, extent)
 

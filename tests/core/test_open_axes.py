@@ -125,16 +125,28 @@ def test_an_encoder_and_decoder_whose_sizes_come_from_shape_arithmetic(rng, plan
 
 def test_a_layer_that_needs_a_fixed_size_is_planned_for_each_and_inspect_says_so(rng, plans):
     def body(n, x):
-        return n.add(
-            armnnpy.TransposeConvolution2dDescriptor(2), x, random_array(rng, (2, 3, 3, 4), "float32"), name="up"
-        )
+        return n.add(armnnpy.Convolution3dDescriptor(), x, random_array(rng, (2, 2, 2, 4, 3), "float32"), name="clip")
 
-    network = network_of(body, (-1, -1, 5, 4))
-    serve(rng, network, [[(2, 6, 5, 4)], [(3, 6, 5, 4)], [(4, 6, 5, 4)], [(4, 7, 5, 4)]])
-    assert len(plans) <= 5
+    network = network_of(body, (-1, -1, 5, 5, 4))
+    serve(rng, network, [[(batch, frames, 5, 5, 4)] for batch, frames in ((2, 4), (3, 6), (4, 6), (5, 6), (4, 7))])
+    assert len(plans) == 4, "one for the first shapes, and one for each count of frames"
     reasons = tools.inspect(network).planned_per_size
-    assert "TransposeConvolution2d layer 'up'" in reasons["x0[1]"]
+    assert list(reasons) == ["x0[1]"]
+    assert "Convolution3d layer 'clip'" in reasons["x0[1]"]
     assert tools.inspect(network_of(lambda n, x: n.add(ADD, x, x), (-1, 4))).planned_per_size == {}
+
+
+def test_indices_are_checked_against_the_size_of_this_run(rng, plans):
+    network = Network()
+    rows, index = network.add_input(TensorInfo((-1, -1))), network.add_input(TensorInfo((1,), "int32"))
+    network.add_output(network.add(armnnpy.GatherDescriptor(), rows, index))
+    model = armnnpy.load(network)
+    for count in (20, 5, 30):
+        x = random_array(rng, (count, count + 1), "float32")
+        np.testing.assert_array_equal(model.run(x, np.int32([count - 1]))[0], x[-1:])
+        with pytest.raises(armnnpy.ExecutionError, match="out of range"):
+            model.run(x, np.int32([count]))
+    assert len(plans) == 2
 
 
 def test_limits_hold_at_every_size(rng):

@@ -63,6 +63,7 @@ def reductions(b):
     results.append(b.add(armnnpy.ArgMinMaxDescriptor("max"), x))
     if b.dtype.kind == "f":
         results += [b.add(armnnpy.SoftmaxDescriptor(), x), b.add(armnnpy.LayerNormalizationDescriptor(), x)]
+        results += [b.add(armnnpy.CumulativeSumDescriptor(axis, reverse=axis == 0), x) for axis in (0, 1)]
     return results
 
 
@@ -81,6 +82,7 @@ def windows(b, shape=(2, -1, -1, 11)):
         b.weighted(armnnpy.DepthwiseConvolution2dDescriptor(1, "same", 2), x, (1, 3, 3, 11), 11),
         b.add(armnnpy.Pooling2dDescriptor("max", 3, 2, "same"), x),
         b.add(armnnpy.Pooling2dDescriptor("average", 2, 1, "same"), x),
+        b.weighted(armnnpy.TransposeConvolution2dDescriptor(2, "same"), x, (12, 3, 3, 11), 12),
         b.add(armnnpy.ResizeDescriptor((6, 5), half_pixel_centers=True), x),
     ]
 

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armnnpy.compiler.ir.expr import ExactRescale, Expr, Op, Operand, Rescale, Type, const, load, select
+from armnnpy.compiler.ir.expr import ExactRescale, Expr, Op, Rescale, Type, const, load, select
 from armnnpy.compiler.ir.view import View
 from armnnpy.layers.common import NO_CLAMP, Clamp
 from armnnpy.quantization.fixed_point import INT32_MAX
 from armnnpy.quantization.multipliers import split_multiplier, stored_bounds
-from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Shape, TensorInfo
 
 
@@ -77,11 +76,6 @@ def per_channel(values: ArrayLike, dtype: DTypeLike, shape: Shape) -> Expr:
     if np.all(array == array[0]):
         return const(array[0], Type.holding(array.dtype))
     return load(View.constant(array).broadcast(shape))
-
-
-def size_operand(size: int, kind: Type, shape: Shape) -> Operand:
-    """A count, which may be a run-time size, for an expression of this type in a kernel over this shape."""
-    return size if is_fixed(size) else load(View.computed(np.asarray, (size,), (), kind.value).broadcast(shape))
 
 
 def high_product(a: Expr, b: Expr | int) -> Expr:

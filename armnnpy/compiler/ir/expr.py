@@ -16,6 +16,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from armnnpy.compiler.ir.view import View
+from armnnpy.sizes import Size
 from armnnpy.tensor import Array
 
 
@@ -176,6 +177,8 @@ class Expr(metaclass=_HashConsed):
 
     def like(self, other: Operand) -> "Expr":
         """The operand as an expression of this one's type."""
+        if isinstance(other, Size) and (views := views_in([self])):
+            return load_size(other, self.type, views[0].shape)
         if not isinstance(other, Expr):
             return const(other, self.type)
         assert other.type is self.type, f"{other.type} meets {self.type}"
@@ -269,6 +272,11 @@ def load(view: View, offset: Expr | None = None) -> Expr:
     if offset is None and data is not None and data.size == 1:
         return const(data.item(), kind)
     return Load(Op.LOAD, kind, () if offset is None else (offset,), view=view)
+
+
+def load_size(size: int, kind: Type, shape: tuple[int, ...]) -> Expr:
+    """A count, which may be a run-time size, in a kernel over this shape."""
+    return load(View.computed(np.asarray, (size,), (), kind.value).broadcast(shape))
 
 
 def lookup(table: Any, index: Expr, shape: tuple[int, ...]) -> Expr:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armnnpy.compiler.ir.arithmetic import size_operand
-from armnnpy.compiler.ir.expr import Checked, Expr, Op, Type, const, load, lookup, select, views_in
+from armnnpy.compiler.ir.expr import Checked, Expr, Op, Type, const, load, lookup, select
 from armnnpy.compiler.ir.kernels import MAX_ELEMENTS, Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.lower import Reference, need
@@ -81,11 +80,11 @@ def position(axis: int, shape: Shape) -> Expr:
 
 def checked(index: Expr, size: int) -> Expr:
     """The index as an INT. The run fails unless it is in `range(size)`."""
-    if not is_fixed(size) and (views := views_in([index])):
+    if not is_fixed(size):
         # The limit of a check is part of the code, so a run-time one turns what exceeds it into -1 first.
-        index, size = select(index < size_operand(size, index.type, views[0].shape), index, -1), MAX_ELEMENTS
+        index, size = select(index < size, index, -1), MAX_ELEMENTS
     narrow = index.clamp(-1, size).cast(Type.INT) if index.type is Type.LONG else index
-    return Checked(Op.CHECKED, Type.INT, (narrow,), limit=int(size))
+    return Checked(Op.CHECKED, Type.INT, (narrow,), limit=size)
 
 
 def index_within(indices: View, size: int) -> Expr:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, high_product, inverse_sqrt, size_operand
-from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, lookup, select
+from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, high_product, inverse_sqrt
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, load_size, lookup, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import padded, spread
@@ -85,7 +85,7 @@ def standardize(
     output: View, x: Expr, axes: Shape, epsilon: float, finish: Callable[[Expr], Expr], center: bool = True
 ) -> Reduce:
     """`finish((x - mean) / sqrt(variance + epsilon))` along the axes. Without `center` the mean counts as 0."""
-    count, stages = size_operand(reduced_count(output.shape, axes), Type.FLOAT, output.shape), []
+    count, stages = load_size(reduced_count(output.shape, axes), Type.FLOAT, output.shape), []
     if center:
         stages.append(Stage(Fold.SUM, x))
         x -= accumulator(Type.FLOAT) / count

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from armnnpy.compiler.ir.arithmetic import bounded, size_operand
-from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, const, load, select
+from armnnpy.compiler.ir.arithmetic import bounded
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, const, load, load_size, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Map, Pool, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import channels_last, need_per_tensor, windows_over
@@ -87,7 +87,7 @@ def _average(total: Expr, window: Window, extent: Shape, shape: Shape) -> Expr:
     """For a kernel whose shape is the batch, then the window's positions, then other axes."""
     own = *window.output, *[1] * (len(shape) - 1 - len(extent))
     if not any(map(any, window.pads)):
-        count = total.like(size_operand(math.prod(window.size), total.type, shape))
+        count = total.like(load_size(math.prod(window.size), total.type, shape))
     elif is_fixed(*extent) and np.ptp(counts := _counts(window, extent)) == 0:
         count = const(int(counts.max()), total.type)
     else:

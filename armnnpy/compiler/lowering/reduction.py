@@ -4,8 +4,8 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, requantized, rescale, size_operand, stored, wrapped
-from armnnpy.compiler.ir.expr import Expr, Op, Operand, Type, accumulator, load, select
+from armnnpy.compiler.ir.arithmetic import bounded, divide_by_power, requantized, rescale, stored, wrapped
+from armnnpy.compiler.ir.expr import Expr, Op, Operand, Type, accumulator, load, load_size, select
 from armnnpy.compiler.ir.kernels import Fold, Kernel, Reduce, Scan, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.lower import lowers, need
@@ -62,7 +62,7 @@ def mean(descriptor: MeanDescriptor, output: Tensor, x: Tensor) -> Iterator[Kern
         yield job.kernel(_quantized_sum(job, value, job.count))
     else:
         total = job.fold(Fold.SUM, value if value.type is Type.FLOAT else value.cast(Type.LONG))
-        yield job.kernel((total / size_operand(job.count, total.type, job.kept)).cast(value.type))
+        yield job.kernel((total / load_size(job.count, total.type, job.kept)).cast(value.type))
 
 
 @lowers(ReduceDescriptor)
@@ -136,8 +136,8 @@ def _extreme(job: _Reduction, fold: Fold, value: Expr) -> Expr:
 def _variance(job: _Reduction, value: Expr) -> Expr:
     # Counting from the first element keeps the mean exact enough for data far from zero.
     shifted = value - load(job.first.broadcast(job.x.shape))
-    deviation = shifted - job.fold(Fold.SUM, shifted) / size_operand(job.count, Type.FLOAT, job.x.shape)
-    return job.fold(Fold.SUM, deviation * deviation) / size_operand(job.count, Type.FLOAT, job.kept)
+    deviation = shifted - job.fold(Fold.SUM, shifted) / load_size(job.count, Type.FLOAT, job.x.shape)
+    return job.fold(Fold.SUM, deviation * deviation) / load_size(job.count, Type.FLOAT, job.kept)
 
 
 def _quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:

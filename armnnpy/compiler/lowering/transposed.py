@@ -17,7 +17,9 @@ from armnnpy.compiler.lowering.products import Parameters
 from armnnpy.layers import TransposeConvolution2dDescriptor
 from armnnpy.layers.common import Window
 from armnnpy.network import Tensor
+from armnnpy.sizes import maximum
 from armnnpy.tensor import Array, Shape
+from armnnpy.utils.integers import ceil_div
 
 _FEW_CHANNELS = 8
 """Up to this many output channels cannot fill a vector, so several phases become the channels of one convolution."""
@@ -94,7 +96,9 @@ def _phase_groups(window: Window, axis: int, extent: int, stacks: bool, is_float
 
 def _phase_of(result: View, strides: Shape, phase: Shape) -> View:
     for axis, (start, stride) in enumerate(zip(phase, strides), 1):
-        result = result.slice(axis, start % stride, len(range(start % stride, result.shape[axis], stride)), stride)
+        result = result.slice(
+            axis, start % stride, maximum(ceil_div(result.shape[axis] - start % stride, stride), 0), stride
+        )
     return result
 
 
@@ -124,7 +128,7 @@ def _axis(window: Window, axis: int, phases: range, extent: int) -> _Axis:
     last = (phases[-1] + pad) // stride
     first = min(-((size - 1 - phases[0] - pad) // stride), last)
     taps = np.array(phases)[:, None] + pad - np.arange(first, last + 1) * stride
-    count = len(range(phases[0], extent, stride))
+    count = maximum(ceil_div(extent - phases[0], stride), 0)
     start, stop = max(first, 0), min(count + last, available)
     need(start < stop, "its output reaches beyond its input")
     pads = start - first, count + last - stop

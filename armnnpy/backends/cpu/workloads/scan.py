@@ -3,6 +3,7 @@
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Task
 from armnnpy.backends.cpu.codegen.formula import Access, formula_of
 from armnnpy.backends.cpu.codegen.loops import ThreadSplit
+from armnnpy.backends.cpu.codegen.repeat import by_size
 from armnnpy.backends.cpu.codegen.scan import ScanRoutine
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
@@ -27,14 +28,18 @@ class CpuScanWorkload(CpuKernelWorkload):
             kernel = kernel.with_views(lambda view: view.slice(1, length - 1, length, -1))
         formula, views = formula_of([load(kernel.source), kernel.epilogue], shape)
         lanes = scheduler.target.lanes
-        width = inner if inner < lanes else power_below(min(inner, _VECTORS * lanes))
-        routine = ScanRoutine(width, kernel.exclusive, Access.of(kernel.output), formula)
-        ways = scheduler.ways(typical(kernel.output.size) / width, typical(outer * inner))
-        split = ThreadSplit.choose((outer, inner), (1, width), ways)
 
-        def call(part: Span) -> Call:
-            sizes = (part.count, length, inner) if split.axis == 0 else (outer, length, part.count)
-            corner = (part.start,) if split.axis == 0 else (0, 0, part.start)
-            return Call(routine, [*sizes, *(Address.of(view, *corner) for view in (kernel.output, *views))])
+        def task(least: int) -> Task:
+            width = least if least < lanes else power_below(min(least, _VECTORS * lanes))
+            routine = ScanRoutine(width, kernel.exclusive, Access.of(kernel.output), formula)
+            ways = scheduler.ways(typical(kernel.output.size) / width, typical(outer * inner))
+            split = ThreadSplit.choose((outer, inner), (1, width), ways)
 
-        return [[[call(part)] for part in split.parts]]
+            def call(part: Span) -> Call:
+                sizes = (part.count, length, inner) if split.axis == 0 else (outer, length, part.count)
+                corner = (part.start,) if split.axis == 0 else (0, 0, part.start)
+                return Call(routine, [*sizes, *(Address.of(view, *corner) for view in (kernel.output, *views))])
+
+            return [[call(part)] for part in split.parts]
+
+        return [by_size(inner, (lanes, 1), task)]
