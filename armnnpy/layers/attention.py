@@ -1,4 +1,4 @@
-"""Scaled dot-product attention."""
+"""Scaled dot-product attention, and the rotary embedding that gives its queries and keys their positions."""
 
 import math
 
@@ -61,3 +61,22 @@ class AttentionDescriptor(Descriptor):
             require(mask.dtype in ("bool", query.dtype), f"the mask must be bool or {query.dtype}, not {mask.dtype}")
             require(broadcast_shapes(mask.shape, scores) == scores, f"the mask must broadcast to {scores}")
         return query.with_shape((*scores[:-1], width))
+
+
+@frozen
+class RotaryEmbeddingDescriptor(Descriptor):
+    """Turns each pair of values, one from each half of the last axis: `x * cos + concatenate(-second, first) * sin`.
+
+    `cos` and `sin` broadcast to `x`, or else to one half of it, and then serve both halves.
+    """
+
+    def infer(self, x: TensorInfo, cos: TensorInfo, sin: TensorInfo) -> TensorInfo:
+        require_same_type(x, cos, sin)
+        require(x.rank > 0 and x.shape[-1] % 2 == 0, "the last axis must have an even size")
+        for angles in (cos, sin):
+            fits = angles.shape[-1:] in (x.shape[-1:], (x.shape[-1] // 2,))
+            require(fits, "cos and sin must be as long as the last axis, or as half of it")
+            require(
+                broadcast_shapes(angles.shape[:-1], x.shape[:-1]) == x.shape[:-1], "cos and sin must broadcast to x"
+            )
+        return x

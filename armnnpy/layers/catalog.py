@@ -1,6 +1,6 @@
 """Every public descriptor. Each name in `__all__` is public as `armnnpy.<name>`."""
 
-from armnnpy.layers.attention import AttentionDescriptor
+from armnnpy.layers.attention import AttentionDescriptor, RotaryEmbeddingDescriptor
 from armnnpy.layers.channel_norms import BatchNormalizationDescriptor, InstanceNormalizationDescriptor
 from armnnpy.layers.common import Clamp, DataLayout, Padding
 from armnnpy.layers.control import (
@@ -206,6 +206,7 @@ __all__ = [
     "ReverseV2Descriptor",
     "Rfft2dDescriptor",
     "RnnDescriptor",
+    "RotaryEmbeddingDescriptor",
     "ScatterNdDescriptor",
     "ScatterOperation",
     "ScatterSlicesDescriptor",

@@ -20,7 +20,7 @@ from armnnpy.layers.walk import Walk
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.graph import Graph
 from armnnpy.optimizer.norm_patterns import scalar_of
-from armnnpy.optimizer.passes.rearrangements import walk_of
+from armnnpy.optimizer.walks import walk_of
 from armnnpy.tensor import Shape
 
 

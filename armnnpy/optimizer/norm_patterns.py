@@ -3,6 +3,7 @@
 Exporters spell one statistic in many ways. Each method here knows the spellings of one idea, in terms of the others.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
 from enum import StrEnum
@@ -124,12 +125,16 @@ class Chains:
             norm = self._scaled_norm(product) if offset.is_constant else None
             if norm:
                 return norm._replace(beta=offset)
-            if norm := self._distributed_norm(product, offset):
+            if norm := self._distributed_norm(product, offset) or self._flat_norm(product, offset):
                 return norm
         return self._scaled_norm(tensor)
 
     def _scaled_norm(self, tensor: Tensor) -> Norm | None:
-        """`(x - mean) * gain`, or for RMS norm `x * gain`."""
+        """`(x - mean) * gain`, or for RMS norm `x * gain`, or a flat norm times gamma."""
+        for standard, gamma in self._either_way(tensor, MUL):
+            sums = self._either_way(standard, ADD) if self._graph.private_producer(standard) else []
+            if gamma.is_constant and (norm := next(filter(None, itertools.starmap(self._flat_norm, sums)), None)):
+                return norm._replace(gamma=gamma)
         for value, norm in self._gains(tensor):
             if not norm.center and value is norm.x:
                 return norm
@@ -150,6 +155,19 @@ class Chains:
             for negated, same in self._gains(offset):
                 mean = self._argument(negated, UnaryOperation.NEG)
                 if same == norm and mean and self._is_mean(mean, x, norm.axes):
+                    return norm
+        return None
+
+    def _flat_norm(self, product: Tensor, offset: Tensor) -> Norm | None:
+        """`x * gain + (0 - mean * gain)` with the statistics in a shape of their own, as PyTorch's converter has it."""
+        shifts = [shift for zero, shift in self._in_order(self._unshaped(offset), SUB) if scalar_of(zero) == 0]
+        for (x, gain), shift in itertools.product(self._either_way(product, MUL), shifts):
+            norm = self._inverse_spread(Factor(gain))
+            if not norm or not norm.center or norm.x is not x or not Statistic(x, norm.axes).lines_up(offset):
+                continue
+            for same, mean in self._either_way(shift, MUL):
+                is_same = self._unshaped(same) is self._unshaped(gain)
+                if is_same and same.shape == mean.shape and self.mean(mean) == (x, norm.axes):
                     return norm
         return None
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from armnnpy.backends import Backend, registry
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, out_of_memory
 from armnnpy.layers.control import of_unknown_shape
+from armnnpy.layers.shapes import check_sizes
 from armnnpy.network import Network
 from armnnpy.optimizer.assignment import assign_backends, rewrite_parts
 from armnnpy.optimizer.dynamic_range import with_finer_input_ranges
@@ -109,6 +110,8 @@ class Planner:
                 graph = Graph(network)
                 rewrite(graph)
                 graph.commit()
+        for layer in network.layers:
+            check_sizes(layer, self.options.limits)
         return network
 
     def make_plan(self, source: Network, shapes: tuple[Shape, ...]) -> Plan:

@@ -11,7 +11,10 @@ import numpy as np
 from armnnpy.backends import registry
 from armnnpy.descriptor import LateDescriptor
 from armnnpy.errors import LayerValidationError
+from armnnpy.layers import BatchMatMulDescriptor, SoftmaxDescriptor, TransposeDescriptor
 from armnnpy.layers.control import BranchingDescriptor, WhileDescriptor
+from armnnpy.layers.elementwise import ElementwiseDescriptor
+from armnnpy.layers.reshaping import ReshapingDescriptor
 from armnnpy.layers.shapes import check_sizes, is_dynamic, resolve
 from armnnpy.network import Layer, Network, Tensor
 from armnnpy.optimizer.loops import as_set_item
@@ -27,6 +30,13 @@ Known: TypeAlias = dict[tuple[Network, tuple[Shape, ...]], list[Shape] | None]
 # so that a few bytes of file cannot fill the memory before the plan's needs are known.
 _FOLDING_BYTES, _FOLDING_GROWTH = 256 << 20, 8
 _ALWAYS_FOLDED_BYTES = 1 << 10
+_ATTENTION_STEPS = (
+    BatchMatMulDescriptor,
+    ElementwiseDescriptor,
+    ReshapingDescriptor,
+    SoftmaxDescriptor,
+    TransposeDescriptor,
+)
 
 
 def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known: Known | None = None) -> Network:
@@ -53,7 +63,8 @@ def specialize(network: Network, shapes: Sequence[Shape], limits: Limits, known:
             if layer.descriptor.subnetworks:
                 _look_inside(layer, limits, known)
             producers.update(dict.fromkeys(layer.outputs, layer))
-            check_sizes(layer, limits)
+            if not _may_vanish(layer, limits):
+                check_sizes(layer, limits)
             copies.update(zip(source.outputs, layer.outputs))
             if arithmetic.fold(layer):
                 continue
@@ -85,6 +96,12 @@ def peak_bytes(network: Network) -> int:
             changes[last_read.get(tensor, step) + 1] -= tensor.info.nbytes
     inputs = sum(tensor.info.nbytes for tensor in network.inputs)
     return _constant_bytes(network) + inputs + max(itertools.accumulate(changes), key=typical)
+
+
+def _may_vanish(layer: Layer, limits: Limits) -> bool:
+    """Whether the layer could be a step of attention, whose scores are never stored. The planner checks its sizes."""
+    is_computed = any(not tensor.is_constant and tensor.info.size != 0 for tensor in layer.operands)
+    return is_computed and isinstance(layer.descriptor, _ATTENTION_STEPS) and layer.outputs[0].info.rank <= limits.rank
 
 
 def _constant_bytes(network: Network) -> int:

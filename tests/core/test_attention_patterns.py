@@ -144,3 +144,18 @@ def test_grouped_heads_are_not_repeated(rng, write):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_a_near_miss_is_left_alone(rng, name):
     assert "Attention" not in [layer.type for layer in planned(rng, NEAR_MISSES[name])]
+
+
+def self_attention(length):
+    w = Writer()
+    x = w.input(2, length, 4)
+    w.network.add_output(w.product(w.softmax(w.product(x, x, transpose_right=True)), x))
+    return w.network
+
+
+def test_limits_do_not_count_scores_that_are_never_stored():
+    limits = nn.Limits(tensor_bytes=1 << 16, total_bytes=1 << 20)
+    [result] = nn.load(self_attention(1500), ["CpuAcc"], limits=limits).run(np.ones((2, 1500, 4), "float32"))
+    np.testing.assert_allclose(result, 1, rtol=1e-5)
+    with pytest.raises(nn.LimitError, match="tensor_bytes"):
+        nn.load(self_attention(1500), ["CpuAcc"], limits=limits, passes=False)

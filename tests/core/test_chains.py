@@ -88,6 +88,12 @@ def torch_norm(f):
     return f.ADD(f.MUL(f.MUL(f.SUB(f.x, f.torch_mean(f.x)), gain), f.gamma), f.beta)
 
 
+def flat_norm(f, start=0.0):
+    gain = f.RSQRT(f.ADD(f.variance(keep=False), 1e-5))
+    shift = f.SUB(start, f.MUL(gain, f.mean(f.x, keep=False)))
+    return f.ADD(f.MUL(f.x, f.restore(gain)), f.restore(shift))
+
+
 RELU = {"options": "AddOptions", "fusedActivationFunction": 1}
 CHAINS = {
     "mean": ("Mean", lambda f: f.DIV(f.reduce("SUM", f.x), f.count)),
@@ -106,6 +112,8 @@ CHAINS = {
     "keras with relu": ("LayerNormalization", lambda f: keras_norm(f, **RELU)),
     "bare keras": ("LayerNormalization", bare_keras_norm),
     "torch": ("LayerNormalization", torch_norm),
+    "flat": ("LayerNormalization", flat_norm),
+    "flat, affine": ("LayerNormalization", lambda f: f.ADD(f.MUL(flat_norm(f), f.gamma), f.beta)),
     "onnx": ("LayerNormalization", lambda f: f.DIV(f.deviation(), f.SQRT(f.ADD(f.variance(), 1e-5)))),
     "flax": (
         "LayerNormalization",
@@ -125,6 +133,7 @@ NEAR_MISSES = {
     "a clamp inside": lambda f: f.mean(
         f.SQUARE(f.SUB(f.x, f.mean(f.x), options="SubOptions", fusedActivationFunction=1))
     ),
+    "a flat shift from 1": lambda f: flat_norm(f, 1.0),
     "no centring": lambda f: f.MUL(f.x, f.gain()),
     "the wrong sign": lambda f: f.MUL(f.SUB(f.mean(f.x), f.x), f.gain()),
     "dividing by the gain": lambda f: f.DIV(f.deviation(), f.gain()),

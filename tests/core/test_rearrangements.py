@@ -132,3 +132,11 @@ def test_shape_arithmetic_folds_at_each_size(check, rng):
     model = w.finish(w.op("RESHAPE", [x, target], w.tensor((4, 6))))
     check(model, *([random_array(rng, (batch, 4, 6), "float32")] for batch in (1, 3)))
     assert [record.type for record in armnnpy.load(model, ["CpuRef"]).placement] == ["Reshape"]
+
+
+@pytest.mark.parametrize(("last", "is_undone"), [((0, 2, 1), True), ((1, 0, 2), False)])
+def test_rearrangements_around_a_function_cancel(workloads, last, is_undone):
+    steps = TO_NCHW, ReshapeDescriptor((2, 6, 12)), TANH, TransposeDescriptor(last)
+    assert workloads(sequence(*steps)) == (
+        ["Activation", "Reshape"] if is_undone else ["Transpose", "Activation", "Transpose"]
+    )

@@ -87,3 +87,20 @@ def test_random_graphs_keep_their_results(check, rng):
             network.add_output(tensor)
         inputs = check.random_inputs(reference := armnnpy.load(network, ["CpuRef"]))
         assert_same(armnnpy.load(network, ["CpuAcc"]).run(*inputs), reference.run(*inputs))
+
+
+def test_splitting_and_merging_heads_moves_no_data(check, rng):
+    network = Network()
+    x = network.add_input(TensorInfo((1, 1, 21, 24), "float32"))
+
+    def heads(*order):
+        split = network.add(armnnpy.ReshapeDescriptor((21, 3, 8)), convolve(network, rng, x, 24))
+        return network.add(armnnpy.TransposeDescriptor(order), split)
+
+    operands = heads(1, 0, 2), heads(1, 2, 0), heads(1, 0, 2)
+    result = network.add(armnnpy.AttentionDescriptor(transpose_key=True), *operands)
+    merged = network.add(
+        armnnpy.ReshapeDescriptor(x.shape), network.add(armnnpy.TransposeDescriptor((1, 0, 2)), result)
+    )
+    network.add_output(convolve(network, rng, merged, 5))
+    assert copies_left(check.on("CpuAcc", network)) == 0

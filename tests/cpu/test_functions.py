@@ -53,6 +53,17 @@ def test_function_of_one_value(rng, op, target):
 
 
 @pytest.mark.parametrize("target", host_targets(), ids=repr)
+def test_gelu(rng, target):
+    x = samples(rng)
+    with np.errstate(all="ignore"):
+        want = x * np.vectorize(math.erfc)(x.astype("float64") / -math.sqrt(2)) / 2
+    got = computed(target, lambda value: value.apply(Op.GELU), x)
+    np.testing.assert_allclose(got, want, rtol=2e-7, atol=3e-7)
+    small = abs(x) < 1
+    np.testing.assert_allclose(got[small], want[small], rtol=2e-6, atol=2.0**-125)
+
+
+@pytest.mark.parametrize("target", host_targets(), ids=repr)
 def test_power(rng, target):
     edges = np.float32([*EDGES, *np.negative(EDGES)])
     x = np.concatenate([edges.repeat(len(edges)), samples(rng)])

@@ -71,7 +71,11 @@ def matrix_products(b):
     left, right = b.input(2, -1, 19), b.input(2, -1, 19)
     scores = b.add(armnnpy.BatchMatMulDescriptor(transpose_right=True), left, right, scale=1)
     dense = b.weighted(armnnpy.FullyConnectedDescriptor(keep_dims=True), left, (37, 19), 37)
-    return [dense, b.add(armnnpy.BatchMatMulDescriptor(), scores, right, scale=30)]
+    results = [dense, b.add(armnnpy.BatchMatMulDescriptor(), scores, right, scale=30)]
+    if b.dtype.kind == "f":
+        results.append(b.add(armnnpy.AttentionDescriptor(), left, right, right, scores))
+        results.append(b.add(armnnpy.AttentionDescriptor(), b.input(6, 1, 19), right, right))
+    return results
 
 
 def windows(b, shape=(2, -1, -1, 11)):

@@ -21,6 +21,7 @@ EXAMPLES = [
     (NarrowDescriptor("int4"), [IMAGE]),
     (nn.PermuteDescriptor((0, 3, 1, 2)), [IMAGE]),
     (nn.Pooling3dDescriptor("max", 2), [(1, 3, 4, 3, 5)]),
+    (nn.RotaryEmbeddingDescriptor(), [IMAGE, CHANNELS, CHANNELS]),
     (SetItemDescriptor(), [(4, 6), nn.TensorInfo((), "int32"), (1, 6)]),
     (StridedCopyDescriptor("Transpose", (3, 5), (1, 6), 2, (15,)), [(5, 6)]),
 ]

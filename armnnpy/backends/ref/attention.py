@@ -1,12 +1,13 @@
-"""Attention, a few rows of scores at a time so that its memory is linear in the length."""
+"""Attention and rotary embedding."""
 
 import numpy as np
 
 from armnnpy.backends.ref.workload import RefWorkload
-from armnnpy.layers.attention import AttentionDescriptor
+from armnnpy.layers.attention import AttentionDescriptor, RotaryEmbeddingDescriptor
 from armnnpy.tensor import Array
 
 _ROWS = 256
+"""The rows of scores that are made at once, so that memory is linear in the length."""
 
 
 class RefAttentionWorkload(RefWorkload[AttentionDescriptor]):
@@ -42,3 +43,13 @@ class RefAttentionWorkload(RefWorkload[AttentionDescriptor]):
         powers = np.exp(scores - peak)
         weights: Array = powers / powers.sum(-1, np.float64, keepdims=True).astype(np.float32)
         return np.where(peak == -np.inf, 0, weights) if descriptor.safe_softmax else weights
+
+
+class RefRotaryEmbeddingWorkload(RefWorkload[RotaryEmbeddingDescriptor]):
+    types = ("float32",)
+
+    def compute(self, x: Array, cos: Array, sin: Array) -> Array:
+        first, second = np.split(x, 2, -1)
+        cos, sin = (angles if angles.shape[-1] == x.shape[-1] else np.tile(angles, 2) for angles in (cos, sin))
+        turned: Array = x * cos + np.concatenate([-second, first], -1) * sin
+        return turned

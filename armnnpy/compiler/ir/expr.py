@@ -83,6 +83,7 @@ class Op(StrEnum):
     LOG = auto()
     TANH = auto()
     ERF = auto()
+    GELU = auto()
     SIN = auto()
     COS = auto()
     POW = auto()

@@ -48,6 +48,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     Op.LOG: in_float64(np.log),
     Op.TANH: in_float64(np.tanh),
     Op.ERF: in_float64(np.vectorize(math.erf)),
+    Op.GELU: in_float64(np.vectorize(lambda x: x * math.erfc(-x / math.sqrt(2)) / 2)),
     Op.SIN: in_float64(np.sin),
     Op.COS: in_float64(np.cos),
     Op.POW: np.float_power,

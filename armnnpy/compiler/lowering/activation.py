@@ -27,7 +27,7 @@ _ACTIVATIONS: dict[ActivationFunction, Callable[[Expr, float, float], Expr]] = {
     ActivationFunction.LEAKY_RELU: lambda x, a, b: select(x > 0, x, x * a),
     ActivationFunction.ELU: lambda x, a, b: select(x < 0, _expm1(x) * a, x),
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * (x + 3).clamp(0, 6) * (1 / 6),
-    ActivationFunction.GELU: lambda x, a, b: x * 0.5 * ((x * math.sqrt(0.5)).apply(Op.ERF) + 1),
+    ActivationFunction.GELU: lambda x, a, b: x.apply(Op.GELU),
     ActivationFunction.GELU_TANH: lambda x, a, b: (
         x / ((x * (x * x * 0.044715 + 1) * -math.sqrt(8 / math.pi)).apply(Op.EXP) + 1)
     ),

@@ -1,12 +1,13 @@
-"""Attention as one kernel, whose views give each group of heads an axis."""
+"""Attention as one kernel, whose views give each group of heads an axis, and rotary embedding as one map."""
 
 from collections.abc import Iterator
 
-from armnnpy.compiler.ir.expr import Type, accumulator
-from armnnpy.compiler.ir.kernels import Attention, Kernel, Scoring
+from armnnpy.compiler.ir.expr import Type, accumulator, load
+from armnnpy.compiler.ir.kernels import Attention, Kernel, Map, Scoring
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.lowering.common import along
 from armnnpy.compiler.lowering.lower import lowers
-from armnnpy.layers import AttentionDescriptor
+from armnnpy.layers import AttentionDescriptor, RotaryEmbeddingDescriptor
 from armnnpy.network import Tensor
 
 
@@ -51,3 +52,18 @@ def _changes_nothing(mask: Tensor) -> bool:
     if mask.data is None:
         return False
     return bool(mask.data.all() if mask.dtype == "bool" else not mask.data.any())
+
+
+@lowers(RotaryEmbeddingDescriptor)
+def rotary_embedding(
+    descriptor: RotaryEmbeddingDescriptor, output: Tensor, x: Tensor, cos: Tensor, sin: Tensor
+) -> Iterator[Kernel]:
+    """The two halves get an axis, which the partner of each value walks backwards."""
+    half = x.shape[-1] // 2
+    shape = (*x.shape[:-1], 2, half)
+
+    def by_halves(tensor: Tensor) -> View:
+        return View.of(tensor, (*tensor.shape[:-1], tensor.shape[-1] // half, half)).broadcast(shape)
+
+    partner = load(by_halves(x).slice(-2, 1, 2, -1)) * along(len(shape) - 2, (-1, 1), "float32", shape)
+    yield Map(by_halves(output), load(by_halves(x)) * load(by_halves(cos)) + partner * load(by_halves(sin)))

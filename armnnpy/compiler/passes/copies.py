@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from armnnpy.compiler.ir.control import Control, Point
 from armnnpy.compiler.ir.expr import Load, nodes
-from armnnpy.compiler.ir.kernels import Kernel, Map
+from armnnpy.compiler.ir.kernels import Attention, Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer, tensors_written
 from armnnpy.compiler.ir.view import View, dense_strides, merged_axes
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
 from armnnpy.compiler.passes.requantize import has_channel_arrays
 from armnnpy.network import Tensor
+from armnnpy.sizes import typical
 from armnnpy.tensor import Shape
 
 _MOST_KERNELS = 32
@@ -136,7 +137,7 @@ class _Rewriter:
         # Copies take any order, but arithmetic should keep its vectors along memory.
         is_copy = isinstance(moved, Map) and moved.copied and moved.output.size <= move.home.size
         is_cheap = _keeps_lanes(move.home) or (is_copy and kernel.output.tensor is not move.tensor)
-        return moved if is_cheap and self._accepts(moved) else None
+        return moved if (is_cheap or _takes_any_strides(kernel, move.tensor)) and self._accepts(moved) else None
 
 
 def elide_copies(
@@ -154,8 +155,9 @@ def elide_copies(
                 rewriter.remove(step, copy, _Move(copy.output.tensor, source))
     for step in reversed(steps):
         for copy, source in rewriter.copies(step):
-            if source.is_whole and rewriter.is_made_here(source.tensor):
-                rewriter.remove(step, copy, _Move(source.tensor, copy.output))
+            order = _memory_order(source)
+            if source.transpose(order).is_whole and rewriter.is_made_here(source.tensor):
+                rewriter.remove(step, copy, _Move(source.tensor, copy.output.transpose(order)))
     return [layer for layer in rewriter.layers if layer.kernels]
 
 
@@ -166,6 +168,18 @@ def _only_assembles(layer: LoweredLayer) -> bool:
         written[kernel.output.tensor] += kernel.output.size
     is_plain = all(isinstance(kernel, Map) for kernel in layer.kernels) and not touches_state(layer)
     return is_plain and written == {tensor: tensor.info.size for tensor in layer.outputs}
+
+
+def _memory_order(view: View) -> list[int]:
+    """The view's axes, from the longest stride to the shortest."""
+    return sorted(range(len(view.shape)), key=lambda axis: -typical(view.strides[axis]))
+
+
+def _takes_any_strides(kernel: Kernel, tensor: Tensor) -> bool:
+    """Whether the kernel is as fast in any layout of the tensor."""
+    if not isinstance(kernel, Attention):
+        return False
+    return all(view.tensor is not tensor for view in (kernel.output, kernel.query, kernel.mask) if view)
 
 
 def _reshaped(kernel: Map, shape: Shape) -> Map:

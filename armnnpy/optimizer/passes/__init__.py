@@ -10,11 +10,13 @@ from armnnpy.optimizer.passes.exponentials import fuse_exponentials
 from armnnpy.optimizer.passes.fusion import fold_pads, fuse_activations
 from armnnpy.optimizer.passes.rearrangements import cancel_transposes, merge_rearrangements
 from armnnpy.optimizer.passes.reductions import fuse_reductions
+from armnnpy.optimizer.passes.rotary import fuse_rotary_embeddings
 
 PASSES: tuple[Callable[[Graph], None], ...] = (
     remove_dead_layers,
     fuse_reductions,
     fuse_exponentials,
+    fuse_rotary_embeddings,
     cancel_transposes,
     merge_rearrangements,
     fuse_attention,

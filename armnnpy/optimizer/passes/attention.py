@@ -19,7 +19,7 @@ from armnnpy.layers.walk import Walk
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.attention_patterns import AttentionReader, Match, as_scaled
 from armnnpy.optimizer.graph import Graph
-from armnnpy.optimizer.passes.rearrangements import walk_of
+from armnnpy.optimizer.walks import walk_of
 from armnnpy.tensor import Shape
 
 

@@ -7,22 +7,20 @@ import numpy as np
 from armnnpy.descriptor import Descriptor
 from armnnpy.layers import (
     ConcatDescriptor,
-    GatherDescriptor,
     PadDescriptor,
     ReshapeDescriptor,
     SelectDescriptor,
     TransposeDescriptor,
 )
 from armnnpy.layers.elementwise import ElementwiseDescriptor
-from armnnpy.layers.rearranging import RearrangingDescriptor, StridedCopyDescriptor
-from armnnpy.layers.reshaping import ReshapingDescriptor
+from armnnpy.layers.rearranging import StridedCopyDescriptor
 from armnnpy.layers.shapes import is_dynamic
 from armnnpy.layers.walk import Walk
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.graph import Graph
+from armnnpy.optimizer.walks import only_moves, walk_of
 from armnnpy.tensor import Shape
 
-_MOVES = RearrangingDescriptor, ReshapingDescriptor, GatherDescriptor
 _LONGEST_DETOUR = 32
 """The most layers in a row that two transposes may have between them and still cancel."""
 
@@ -33,7 +31,7 @@ def cancel_transposes(graph: Graph) -> None:
     Models converted from NCHW frameworks have such a pair between most of their convolutions.
     """
     for layer in graph.network.layers:
-        if not isinstance(layer.descriptor, TransposeDescriptor) or not _only_moves(layer):
+        if not isinstance(layer.descriptor, TransposeDescriptor) or not only_moves(layer):
             continue
         source = layer.operands[0]
         producer, order = graph.private_producer(source), layer.descriptor.order(source.info.rank)
@@ -57,6 +55,7 @@ def merge_rearrangements(graph: Graph) -> None:
                 layer.descriptor, walk = _copy(merged, source, output, origin.type), merged
                 graph.set_inputs(layer, [source])
                 graph.prune(between, into=None if _keeps_order(merged, source) else layer)
+        walk = _undone_before_function(graph, layer, walk)
         source = layer.operands[0]
         if _keeps_order(walk, source) and source.info == output.info and output not in graph.outputs:
             for reader in dict.fromkeys(graph.consumers[output]):
@@ -64,20 +63,28 @@ def merge_rearrangements(graph: Graph) -> None:
             graph.remove(layer)
 
 
-def _only_moves(layer: Layer) -> bool:
-    source, output = layer.operands[0].info, layer.outputs[0].info
-    return not is_dynamic(layer) and output.size > 0 and source.quantization == output.quantization
+def _undone_before_function(graph: Graph, layer: Layer, walk: Walk) -> Walk:
+    """Where the layer undoes a rearrangement, and only a function of each element lies between, both go.
 
-
-def walk_of(layer: Layer) -> Walk | None:
-    descriptor = layer.descriptor
-    if not isinstance(descriptor, _MOVES) or not _only_moves(layer):
-        return None
-    shape = layer.operands[0].shape
-    if isinstance(descriptor, GatherDescriptor):
-        indices = layer.operands[1].data
-        return None if indices is None else descriptor.walk(shape, indices)
-    return descriptor.walk(shape) if isinstance(descriptor, RearrangingDescriptor) else Walk.over(shape)
+    Gives the layer's walk afterwards.
+    """
+    function = graph.private_producer(layer.operands[0])
+    if function is None or not isinstance(function.descriptor, ElementwiseDescriptor) or len(function.inputs) != 1:
+        return walk
+    rearranged = function.operands[0]
+    earlier = graph.producers.get(rearranged)
+    if earlier is None or (first := walk_of(earlier)) is None or _keeps_order(walk, rearranged):
+        return walk
+    source, both = earlier.operands[0], first.then(walk)
+    if both is None or not _keeps_order(both, source):
+        return walk
+    result = Tensor(function.outputs[0].info.with_shape(source.shape), function.outputs[0].name)
+    graph.set_inputs(function, [source])
+    graph.set_outputs(function, [result])
+    layer.descriptor = ReshapeDescriptor(layer.outputs[0].shape)
+    graph.set_inputs(layer, [result])
+    graph.prune(rearranged)
+    return Walk.over(source.shape)
 
 
 def _all_readers_merge(graph: Graph, between: Tensor, first: Walk) -> bool:
@@ -109,7 +116,7 @@ def _reordered(descriptor: Descriptor, order: Shape) -> Descriptor | None:
 
 
 def _undone_by(layer: Layer, order: Shape) -> bool:
-    if not isinstance(layer.descriptor, TransposeDescriptor) or not _only_moves(layer):
+    if not isinstance(layer.descriptor, TransposeDescriptor) or not only_moves(layer):
         return False
     first = layer.descriptor.order(len(order))
     return all(first[axis] == position for position, axis in enumerate(order))

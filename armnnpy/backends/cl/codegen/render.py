@@ -26,6 +26,7 @@ _FLOAT: dict[str, str] = {
     Op.NEG: "-{0}",
     Op.ABS: "fabs({0})",
     Op.ROUND_EVEN: "rint({0})",
+    Op.GELU: "multiply(0.5f * {0}, 1.0f + erf({0} * M_SQRT1_2_F))",
     Op.POW: "pow({0}, {1})",
 }
 # C leaves signed overflow undefined, so what may wrap is done without a sign.

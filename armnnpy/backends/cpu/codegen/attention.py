@@ -81,6 +81,8 @@ class Workspace(NamedTuple):
     peaks: Pointer
     sums: Pointer
     """Of the weights."""
+    factors: Pointer
+    """What rescales the totals to the latest peaks."""
 
 
 @dataclass(frozen=True)

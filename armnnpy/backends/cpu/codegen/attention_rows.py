@@ -17,7 +17,7 @@ class RowAttentionRoutine(AttentionRoutine):
     """The workspace holds a row after the other. A short block repeats its last row."""
 
     def workspace_sizes(self, lanes: int) -> Sequence[int]:
-        return [align(self.height * count, lanes) for count in (self.depth, self.key_block, self.width, 1, 1)]
+        return [align(self.height * count, lanes) for count in (self.depth, self.key_block, self.width, 1, 1, 1)]
 
     def load_queries(self, code: RoutineBuilder, block: Block, space: Workspace) -> None:
         with code.loop(0, self.height) as row:

@@ -25,7 +25,7 @@ class TiledAttentionRoutine(AttentionRoutine):
     """The keys, or columns of the values, whose sums are in registers together."""
 
     def workspace_sizes(self, lanes: int) -> Sequence[int]:
-        return [self.height * count for count in (self.depth, self.key_block, self.width, 1, 1)]
+        return [self.height * count for count in (self.depth, self.key_block, self.width, 1, 1, 1)]
 
     def load_queries(self, code: RoutineBuilder, block: Block, space: Workspace) -> None:
         with code.loop(0, self.height, code.target.lanes) as row:
@@ -34,10 +34,8 @@ class TiledAttentionRoutine(AttentionRoutine):
 
     def fold_keys(self, code: RoutineBuilder, block: Block, space: Workspace, keys: Keys) -> None:
         lanes, values = code.target.lanes, block.value.moved(keys.start).transposed
-        for place, product in self._products(
-            code, block.key.moved(keys.start), keys.length, self.depth, space.queries, space.scores
-        ):
-            place.store(product)
+        for at, _, product in self._products(code, block.key.moved(keys.start), keys.length, self.depth, space.queries):
+            space.scores[at] = product
         if self.scoring.soft_cap:
             with code.loop(0, keys.length * self.height, lanes, never_empty=True) as at:
                 space.scores[at] = self.capped((space.scores + at).load(lanes))
@@ -47,9 +45,14 @@ class TiledAttentionRoutine(AttentionRoutine):
                 for key, vector in _columns(code, mask, row, block.rows, keys.length, self.mask_values):
                     place = space.scores + row + key * self.height
                     place.store(self.masked(place.load(lanes), vector))
-        self._weigh(code, space, keys.length)
-        for place, product in self._products(code, values, self.width, keys.length, space.scores, space.totals):
-            place.store(place.load(lanes) + product)
+        upcoming = [
+            (block.value.moved(keys.start), self.width),
+            (block.key.moved(keys.start + keys.length), self.depth),
+        ]
+        self._weigh(code, space, keys.length, upcoming)
+        for at, start, product in self._products(code, values, self.width, keys.length, space.scores):
+            factor = (space.factors + start).load(lanes)
+            space.totals[at] = (space.totals + at).load(lanes).multiply_add(factor, product)
 
     def store_results(self, code: RoutineBuilder, block: Block, space: Workspace) -> None:
         lanes, output, last = code.target.lanes, block.output, code.as_index(block.rows) - 1
@@ -62,8 +65,13 @@ class TiledAttentionRoutine(AttentionRoutine):
                 for lane, results in enumerate(rows):
                     output.at((row + lane).min(last), first).store(results)
 
-    def _weigh(self, code: RoutineBuilder, space: Workspace, count: Value) -> None:
-        """Turns the scores into weights relative to each row's new peak, and rescales the sums to that peak."""
+    def _weigh(
+        self, code: RoutineBuilder, space: Workspace, count: Value, upcoming: Sequence[tuple[Matrix, int]]
+    ) -> None:
+        """Turns the scores into weights relative to each row's new peak, and rescales the sums to that peak.
+
+        Meanwhile it prefetches `count` rows of each upcoming matrix, which comes with its number of columns.
+        """
         lanes = code.target.lanes
         rows = range(0, self.height, lanes)
         before = [(space.peaks + row).load(lanes) for row in rows]
@@ -73,6 +81,9 @@ class TiledAttentionRoutine(AttentionRoutine):
                 peak.set(peak.get().max((space.scores + key * self.height + row).load(lanes)))
         sums = [Variable(code.constant(F32.vector(lanes), 0)) for _ in rows]
         with code.loop(0, count, never_empty=True) as key:
+            for matrix, columns in upcoming:
+                for column in range(0, columns, _LINE) if matrix.has_dense_rows else ():
+                    matrix.at(key, column).prefetch(2)
             for row, peak, total in zip(rows, peaks, sums):
                 place = space.scores + key * self.height + row
                 weight = exp_of_negative(place.load(lanes) - peak.get())
@@ -82,15 +93,12 @@ class TiledAttentionRoutine(AttentionRoutine):
         for row, peak, total, factor in zip(rows, peaks, sums, factors):
             space.peaks[row] = peak.get()
             space.sums[row] = (space.sums + row).load(lanes).multiply_add(factor, total.get())
-        with code.loop(0, self.width) as column:
-            for row, factor in zip(rows, factors):
-                place = space.totals + column * self.height + row
-                place.store(place.load(lanes) * factor)
+            space.factors[row] = factor
 
     def _products(
-        self, code: RoutineBuilder, left: Matrix, rows: Index, depth: Index, right: Pointer, target: Pointer
-    ) -> Iterator[tuple[Pointer, Value]]:
-        """Each vector of `left @ right`, with its place in the target. `right` and the target are in the workspace."""
+        self, code: RoutineBuilder, left: Matrix, rows: Index, depth: Index, right: Pointer
+    ) -> Iterator[tuple[Value, int, Value]]:
+        """Each vector of `left @ right`, after its offset and its first lane's row. `right` is in the workspace."""
         lanes = code.target.lanes
         starts = range(0, self.height, lanes)
         for first, count in pieces(code, rows, (self.tile, 1)):
@@ -105,7 +113,7 @@ class TiledAttentionRoutine(AttentionRoutine):
                             total.set(spread.multiply_add(factor, total.get()))
             for row, own in enumerate(totals):
                 for start, total in zip(starts, own):
-                    yield target + first * self.height + (row * self.height + start), total.get()
+                    yield first * self.height + (row * self.height + start), start, total.get()
 
 
 def _columns(

@@ -22,6 +22,10 @@ _LOG_ERFC_SLOPE = (
     -4.07036718e-05,
 )  # fmt: skip
 """`log(erfc(x)) / x` for `0 < x <= 4`."""
+_LOG2_NORMAL_TAIL = (-1, -1.15112184, -0.459041521, -0.0530276584, 0.00782349972, -0.000689340097, 2.38614792e-05)
+"""`log2(erfc(x / sqrt(2)) / 2)` for `x >= 0`, fitted for the absolute error of GELU."""
+_EXP2 = (1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151801, 0.00132647426)
+"""`2^r` for `|r| <= 1 / 2`."""
 _TURN_DIGITS = (0x28BE60D, 0xB939105, 0x4A7F09D, 0x5F47D4D, 0x377036D, 0x8A5664F, 0x10E4107)
 """`1 / (2 pi)` in base 2^28, so that a float32 times each digit is an exact float64."""
 
@@ -88,6 +92,15 @@ def erf(x: Value) -> Value:
     return _with_sign(_expm1(size * _polynomial(size, _LOG_ERFC_SLOPE)), x)
 
 
+def gelu(x: Value) -> Value:
+    """Within 3e-7 of the true value, plus rounding. It takes little more than half the multiplications of `erf`."""
+    exponent = _polynomial(abs(x).min(13.0), _LOG2_NORMAL_TAIL)  # at 13 it is -127, whose power has the bits of 0
+    magic = 1.5 * 2**23 + 127
+    shifted = exponent + magic
+    tail = (shifted.reinterpret(I32) << 23).reinterpret(F32) * _polynomial(exponent - (shifted - magic), _EXP2)
+    return x * (x.reinterpret(I32) < 0).select(tail, 1 - tail)
+
+
 def sin(x: Value) -> Value:
     return x.equals(0).select(x, _sine_of_turns(_turns(x)))
 
@@ -123,6 +136,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     Op.LOG: log,
     Op.TANH: tanh,
     Op.ERF: erf,
+    Op.GELU: gelu,
     Op.SIN: sin,
     Op.COS: cos,
     Op.POW: power,

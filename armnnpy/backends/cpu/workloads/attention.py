@@ -18,8 +18,8 @@ from armnnpy.utils.integers import ceil_div
 
 _MOST_SINGLE_ROWS = 4
 """Up to this many rows are quicker one by one than in the lanes of a vector."""
-_TILED_KEYS, _SINGLE_ROW_KEYS = 64, 1024
-"""The keys of a block. Its scores stay in the first-level cache."""
+_TILED_KEYS, _SINGLE_ROW_KEYS = 128, 1024
+"""The keys of a block. Its scores take at most 32 kB."""
 _CHUNKS_PER_THREAD = 4
 """Masks make blocks unequal, so a thread that is done should find chunks to take from the others."""
 
