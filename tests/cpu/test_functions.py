@@ -7,9 +7,11 @@ import pytest
 from harness.native import run_kernels
 
 from armnnpy.backends.cpu.targets import host_targets
+from armnnpy.compiler.ir.arithmetic import rescale_exactly
 from armnnpy.compiler.ir.expr import Op, load
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
+from armnnpy.quantization.multipliers import round_away
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -81,3 +83,14 @@ def test_float16_converts_exactly(rng, target):
         ties = (halves[:-1].astype("float32") + halves[1:]) / 2
         x = np.concatenate([ties, np.nextafter(ties, 0), samples(rng), np.float32([65519.99, 65520])])
         assert_within(computed(target, lambda value: value, x, dtype="float16"), x.astype("float16"), 0)
+
+
+@pytest.mark.parametrize("target", host_targets(), ids=repr)
+@pytest.mark.parametrize("least", [1, 500])
+def test_exact_rescale_rounds_ties_as_float64_does(rng, target, least):
+    sizes = np.maximum(rng.integers(1, 2**31, 3001) >> rng.integers(0, 31, 3001), least)
+    # Each scale puts its value on a tie, or within a rounding of one.
+    scales = (rng.integers(0, 3, sizes.size) * rng.integers(0, 100, sizes.size) + 0.5) / sizes
+    x = np.stack([sizes, -sizes, rng.permutation(sizes), np.full_like(sizes, -(2**31))]).astype("int32")
+    got = computed(target, lambda value: rescale_exactly(value, scales), x, dtype="int32")
+    np.testing.assert_array_equal(got.clip(-(2**24), 2**24), round_away(x * scales).clip(-(2**24), 2**24))

@@ -1,5 +1,6 @@
 """Emits a formula for a vector of neighbouring elements."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -49,12 +50,20 @@ def _high_word(a: Value, b: Value, next_b: Value) -> Value:
     return target.architecture.high_word(a, b, next_b, target.lanes)
 
 
+def _float64_rescale(a: Value, scale_bits: Value) -> Value:
+    product = a.convert(F64) * scale_bits.reinterpret(F64)
+    # With the float just below a half, the sum never rounds up to the next integer unless the product is a tie.
+    nudge = product.like(math.nextafter(0.5, 0)).intrinsic("copysign", product)
+    return (product + nudge).convert(I32)
+
+
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     **operations.OPERATIONS,
     Op.DIV: _divide,
     Op.HIGH_PRODUCT: _high_product,
     CpuOp.HIGH_WORD: _high_word,
     CpuOp.PAIRED_HIGH_PRODUCT: _high_product,
+    CpuOp.FLOAT64_RESCALE: _float64_rescale,
     **FUNCTIONS,
 }
 

@@ -6,7 +6,18 @@ from enum import StrEnum, auto
 import numpy as np
 
 from armnnpy.compiler.ir.arithmetic import per_channel
-from armnnpy.compiler.ir.expr import Const, Expr, Op, Rescale, Type, constant_operand, nodes, substitute, transform
+from armnnpy.compiler.ir.expr import (
+    Const,
+    ExactRescale,
+    Expr,
+    Op,
+    Rescale,
+    Type,
+    constant_operand,
+    nodes,
+    substitute,
+    transform,
+)
 from armnnpy.compiler.passes.requantize import legalize_rescale, legalize_rescales
 from armnnpy.tensor import Array, Shape
 
@@ -14,18 +25,27 @@ from armnnpy.tensor import Array, Shape
 class CpuOp(StrEnum):
     """Products of INTs that only this backend's rewriting makes.
 
-    Their arguments are `a`, `b`, and `b` of the next channel, which spares x86 a shuffle.
+    The first two take `a`, `b`, and `b` of the next channel, which spares x86 a shuffle.
     """
 
     HIGH_WORD = auto()
     """`a * b >> 32`, with both unsigned."""
     PAIRED_HIGH_PRODUCT = auto()
     """`Op.HIGH_PRODUCT` of `a` and `b`."""
+    FLOAT64_RESCALE = auto()
+    """`Op.RESCALE_EXACT` of `a`, by the float64 whose bits are the LONG `b`."""
 
 
 def legalize(root: Expr, shape: Shape) -> Expr:
     """The expression without its rescales, for a kernel over this shape."""
-    return legalize_rescales(root, shape, _high_product)
+
+    def in_float64(node: Expr) -> Expr:
+        if not isinstance(node, ExactRescale) or node.scale.max() > 0.5:  # a larger result might overflow
+            return node
+        bits = node.scale.view(np.int64)
+        return Expr(CpuOp.FLOAT64_RESCALE, Type.INT, (*node.args, per_channel(bits, np.int64, shape)))
+
+    return legalize_rescales(transform(root, in_float64), shape, _high_product)
 
 
 def merge_offsets(root: Expr) -> Expr:
