@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -83,7 +82,10 @@ class LoadedPlan:
                 write(arrays[position])
             for call in self._calls:
                 call()
-            return list(map(operator.call, self._reads))
+            results = []  # tiny models notice the cost of `map` or a comprehension
+            for read in self._reads:
+                results.append(read())
+            return results
         finally:
             for release in self._releases:
                 release()

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import math
 import mmap
+import operator
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,7 +36,7 @@ class ArenaHandle(TensorHandle):
     def __init__(self, array: Array) -> None:
         self._array = array
         # Binding numpy's own methods saves a Python call each, which tiny models notice.
-        self.write = functools.partial(array.__setitem__, ...)  # type: ignore[method-assign]
+        self.write = functools.partial(operator.setitem, array, ...)  # type: ignore[method-assign]
         self.read = array.copy  # type: ignore[method-assign]
 
     def write(self, array: Array) -> None:
