@@ -12,7 +12,6 @@ from armnnpy.backends.memory_plan import Block
 from armnnpy.compiler.ir.control import leaves
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer, StateTensor
-from armnnpy.compiler.passes.families import legalize_families
 from armnnpy.compiler.passes.fusion import drop_reshapes, fuse_epilogues
 from armnnpy.layers.control import InlinedLayer
 from armnnpy.network import Layer, Tensor
@@ -76,6 +75,7 @@ class KernelBackend(Backend):
         return self._lowered[layer]
 
     def _lower(self, layer: Layer) -> LoweredLayer:
+        from armnnpy.compiler.lowering.families import legalize_families
         from armnnpy.compiler.lowering.lower import lower, need  # a cached program never needs the lowerings
 
         support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)

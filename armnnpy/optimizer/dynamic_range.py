@@ -3,6 +3,7 @@
 import dataclasses
 
 from armnnpy.layers import BatchMatMulDescriptor, Convolution2dDescriptor, FullyConnectedDescriptor
+from armnnpy.layers.packed import PackedFullyConnectedDescriptor
 from armnnpy.layers.type_rules import is_hybrid
 from armnnpy.network import Layer, Network
 
@@ -21,6 +22,8 @@ def with_finer_input_ranges(network: Network) -> Network:
 
 def _finer(layer: Layer) -> Layer:
     descriptor, operands = layer.descriptor, [tensor.info for tensor in layer.operands]
+    if isinstance(descriptor, PackedFullyConnectedDescriptor):
+        return dataclasses.replace(layer, descriptor=dataclasses.replace(descriptor, asymmetric_inputs=True))
     if len(operands) < 2 or not is_hybrid(*operands[:2]):
         return layer
     if isinstance(descriptor, Convolution2dDescriptor):

@@ -18,7 +18,8 @@ def multiply_adds(layer: Layer) -> int:
     match layer.type:
         case "Convolution2d" | "Convolution3d" | "FullyConnected":
             filters = weights.shape[-1 if layer.type == "Convolution3d" else 0]
-            return layer.outputs[0].info.size * weights.size // filters
+            fields = 8 // getattr(layer.descriptor, "bits", 8)  # packed weights have several in a byte
+            return layer.outputs[0].info.size * weights.size * fields // filters
         case "DepthwiseConvolution2d":
             return layer.outputs[0].info.size * weights.size // weights.shape[3]
         case "TransposeConvolution2d":

@@ -60,6 +60,13 @@ def order_and_choice(rng):
     return network
 
 
+def dynamic_range(rng):
+    network = nn.Network()
+    weights = network.add_constant(rng.integers(-127, 128, (9, 20), "int8"), nn.Quantization(0.01))
+    network.add_output(network.add(nn.FullyConnectedDescriptor(), network.add_input(nn.TensorInfo((3, 20))), weights))
+    return network
+
+
 def byte_networks(rng):
     """Networks that every backend takes."""
     convolution, depthwise = nn.Convolution2dDescriptor(padding="same"), nn.DepthwiseConvolution2dDescriptor()
@@ -112,6 +119,7 @@ def test_each_workload_runs_on_its_own(require, rng, backend):
     if backend == "CpuAcc":
         networks.append(inverted_bottleneck(rng))
         networks.append(order_and_choice(rng))
+        networks.append(dynamic_range(rng))
     executed = set()
     for network in networks:
         executed |= run_one_by_one(rng, network, backend)

@@ -5,9 +5,11 @@ from armnnpy.layers.control import SetItemDescriptor
 from armnnpy.layers.conversion import DynamicQuantizationDescriptor
 from armnnpy.layers.gathering import EmbeddingLookupDescriptor
 from armnnpy.layers.narrow_formats import BlockQuantizationDescriptor, NarrowDescriptor
+from armnnpy.layers.packed import PackedEmbeddingLookupDescriptor, PackedFullyConnectedDescriptor
 from armnnpy.layers.rearranging import StridedCopyDescriptor
 
 IMAGE, CHANNELS = (2, 5, 3, 6), (6,)
+PACKED = nn.TensorInfo((5, 16), "uint8"), nn.TensorInfo((5, 2), "float32")
 
 EXAMPLES = [
     (nn.AttentionDescriptor(), [IMAGE, IMAGE, IMAGE]),
@@ -19,6 +21,8 @@ EXAMPLES = [
     (nn.InstanceNormalizationDescriptor(1.5, 0.25, 0.01), [IMAGE]),
     (nn.LayerNormalizationDescriptor(epsilon=0.01), [IMAGE, CHANNELS, CHANNELS]),
     (NarrowDescriptor("int4"), [IMAGE]),
+    (PackedEmbeddingLookupDescriptor(4), [*PACKED, nn.TensorInfo((7,), "int32")]),
+    (PackedFullyConnectedDescriptor(4), [(3, 32), *PACKED]),
     (nn.PermuteDescriptor((0, 3, 1, 2)), [IMAGE]),
     (nn.Pooling3dDescriptor("max", 2), [(1, 3, 4, 3, 5)]),
     (nn.RotaryEmbeddingDescriptor(), [IMAGE, CHANNELS, CHANNELS]),

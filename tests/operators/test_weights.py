@@ -1,5 +1,7 @@
 """Every way of storing weights, on every layer that has them."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as fb
@@ -125,6 +127,20 @@ def test_fully_connected_with_a_scale_for_each_block(check, rng):
         inputs = [x, in_blocks(w, shape, 32), w.parameters(x, shape)[1]]
         model = single_operator(w, "FULLY_CONNECTED", inputs, w.tensor(()), "FullyConnectedOptions", keepNumDims=True)
         check(model, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES")  # the reference kernels lack it
+
+
+def test_packed_weights_are_never_widened(rng):
+    w = ModelWriter(rng)
+    weights = in_blocks(w, (2048, 1024), 32)
+    rows = w.op("EMBEDDING_LOOKUP", [w.input((1,), "int32"), weights], w.tensor((1, 1024)))
+    content = w.finish(w.op("FULLY_CONNECTED", [rows, weights, -1], w.tensor((1, 2048)), "FullyConnectedOptions"))
+    armnnpy.parse(content)  # for its imports
+    tracemalloc.start()
+    network = armnnpy.parse(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(content) / 2
+    assert max(tensor.info.nbytes for tensor in network.tensors()) == 2048 * 1024 // 2
 
 
 def test_embeddings_with_a_scale_for_each_block(check, rng):

@@ -10,7 +10,7 @@ from armnnpy.backends.accelerated import KernelBackend, KernelWorkload, Workload
 from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, source_digest
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Support, WorkloadFactory
 from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler
+from armnnpy.backends.cpu.codegen.scheduler import Packings, Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
@@ -20,7 +20,7 @@ from armnnpy.backends.cpu.sized_factory import SizedWorkloadFactory
 from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
 from armnnpy.backends.cpu.workloads.base import CpuWorkload
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
-from armnnpy.compiler.ir.kernels import Attention, Kernel, Scan, Sliding
+from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.layers.shapes import has_open_sizes
@@ -63,6 +63,7 @@ class CpuBackend(KernelBackend):
         self._compile_only = self.own_options["compile_only"]
         self.threads = 1
         self._programs = weakref.WeakKeyDictionary[Layer, Program]()
+        self._packings = Packings()
 
     def open(self) -> None:
         if not self._compile_only:
@@ -96,7 +97,11 @@ class CpuBackend(KernelBackend):
         return WORKLOADS
 
     def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
-        return CpuWorkload if isinstance(layer, CachedLayer) else super().workload_type(layer)
+        if isinstance(layer, CachedLayer):
+            return CpuWorkload
+        if isinstance(layer, LoweredLayer) and issubclass(layer.family, DynamicRangeProduct):
+            return self.workloads.by_family[DynamicRangeProduct]  # rather than the class of its type's other layers
+        return super().workload_type(layer)
 
     def decline(self, kernel: Kernel) -> str | None:
         from armnnpy.backends.cpu.codegen.emit_expr import SUPPORTED_OPS
@@ -125,16 +130,21 @@ class CpuBackend(KernelBackend):
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         from armnnpy.backends.cpu.passes.chains import form_chains
         from armnnpy.backends.cpu.passes.partials import with_partial_results
+        from armnnpy.backends.cpu.passes.projections import join_projections
         from armnnpy.compiler.passes.copies import elide_copies
+        from armnnpy.compiler.passes.state import forward_reads, update_in_place
 
-        layers = elide_copies(super().fuse(layers, needed), needed, _has_fast_epilogue)
-        layers = [with_partial_results(layer) for layer in layers]
+        layers = super().fuse(update_in_place(layers, needed), needed)
+        layers = forward_reads(elide_copies(layers, needed, _has_fast_epilogue), needed)
+        layers = [with_partial_results(layer) for layer in join_projections(layers)]
         return form_chains(layers, needed, self.target, self.threads)
 
     def create_factory(self, part: Part, context: LoadContext) -> WorkloadFactory:
         key = next(iter(part.layers.values()))  # it lives as long as its plan does
         if key not in self._programs:
-            new_scheduler = functools.partial(Scheduler, self.target, self.threads, self.options.fast_math)
+            new_scheduler = functools.partial(
+                Scheduler, self.target, self.threads, self.options.fast_math, self._packings
+            )
             self._programs[key] = Program(part, new_scheduler, self.library, self._program_cache)
         if self._compile_only:
             return CompilingFactory(self, part, context, self._programs[key])
@@ -146,6 +156,8 @@ def _has_fast_epilogue(kernel: Kernel) -> bool:
     """Whether the kernel's vectors run along memory in its output and in its epilogue's operands."""
     if isinstance(kernel, Scan) and kernel.output.shape[2] == 1:  # it makes one result at a time
         return not kernel.epilogue.args
-    if not isinstance(kernel, Sliding) or kernel.output.shape[3] == 1:
+    if isinstance(kernel, DynamicRangeProduct) and kernel.source.strides[1] != 1:
+        return False
+    if not isinstance(kernel, Sliding | DynamicRangeProduct) or kernel.output.shape[-1] == 1:
         return True
-    return kernel.output.strides[3] == 1 and all(view.strides[3] in (0, 1) for view in views_in([kernel.epilogue]))
+    return kernel.output.strides[-1] == 1 and all(view.strides[-1] in (0, 1) for view in views_in([kernel.epilogue]))

@@ -48,27 +48,38 @@ class ConstantPool:
         self._blocks: list[Array] = []
         self._used: list[int] = []
         self._next_size = 64 << 10
+        self._open = -1
+        """The block that `zeros` takes from. Borrowed ones may come after it."""
+        self._lenders: set[ConstantPool] = set()
 
     def zeros(self, size: int) -> Array:
         needed = align(size, ALIGNMENT)
-        if not self._blocks or self._used[-1] + needed + ALIGNMENT > self._blocks[-1].size:
+        if self._open < 0 or self._used[self._open] + needed + ALIGNMENT > self._blocks[self._open].size:
+            self._open = len(self._blocks)
             self._blocks.append(allocate(max(needed + ALIGNMENT, self._next_size)))
             self._used.append(0)
             self._next_size = min(8 * self._next_size, _SLAB)
-        start = self._used[-1]
-        self._used[-1] += needed
-        return self._blocks[-1][start : start + size]
+        start = self._used[self._open]
+        self._used[self._open] += needed
+        return self._blocks[self._open][start : start + size]
+
+    def borrow_from(self, other: "ConstantPool") -> None:
+        """Lets `locate` find the other pool's arrays. A block that holds one becomes one of this pool's too."""
+        self._lenders |= {other} - {self}
 
     def blocks(self) -> list[Array]:
-        """All that has been given out."""
+        """All that has been given out, and the blocks that were borrowed."""
         return [block[:used] for block, used in zip(self._blocks, self._used)]
 
     def locate(self, array: Array) -> tuple[int, int]:
         """The block that an array from `zeros` is in, and its position there."""
-        address = address_of(array)
-        for number, block in enumerate(self._blocks):
-            if array.base is block.base:
-                return number, address - address_of(block)
+        for pool in (self, *self._lenders):
+            for number, block in enumerate(pool._blocks):
+                if array.base is block.base:
+                    if pool is not self:
+                        self._blocks.append(block)
+                        self._used.append(pool._used[number])
+                    return number if pool is self else len(self._blocks) - 1, address_of(array) - address_of(block)
         raise AssertionError("routines read constants only from the pool")
 
 

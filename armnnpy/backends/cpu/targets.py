@@ -27,6 +27,10 @@ class Target:
     registers: int
     int8_instruction: MatrixInstruction
     int16_instruction: MatrixInstruction
+    int4_instruction: MatrixInstruction | None = None
+    """One that is faster than `int8_instruction`, for weights of up to 4 bits."""
+    narrow_tile: tuple[int, int]
+    """The register tile of a dynamic-range product, as rows by vectors. All row counts share its packed weights."""
     tiles: tuple[tuple[int, int], ...]
     """The largest register tiles of a matrix product, as pixels by vectors of channels."""
     cache_bytes: int
@@ -54,6 +58,7 @@ _SSE2 = Target(
     registers=16,
     int8_instruction=x86_64.PMADDWD,
     int16_instruction=x86_64.PMADDWD,
+    narrow_tile=(5, 2),
     tiles=((8, 1), (5, 2), (3, 3), (2, 4), (1, 8)),
     cache_bytes=256 << 10,
     table_lookup=None,
@@ -65,6 +70,7 @@ _AVX2 = replace(
     cpu="x86-64-v3",
     flags=frozenset({"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}),
     lanes=8,
+    int4_instruction=x86_64.PMADDUBSW,
     tiles=((12, 1), (6, 2), (4, 3), (2, 4), (1, 8)),
     cache_bytes=512 << 10,
     table_lookup=x86_64.PSHUFB,
@@ -77,6 +83,7 @@ _AVX_VNNI = replace(
     flags=_AVX2.flags | {"avx_vnni"},
     int8_instruction=x86_64.VPDPBUSD,
     int16_instruction=x86_64.VPDPWSSD,
+    int4_instruction=None,
     cache_bytes=1 << 20,
 )
 _AVX512 = replace(
@@ -87,6 +94,7 @@ _AVX512 = replace(
     flags=_AVX2.flags | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
     lanes=16,
     registers=32,
+    narrow_tile=(6, 4),
     tiles=((16, 1), (12, 2), (8, 3), (6, 4), (2, 8)),
     cache_bytes=1 << 20,
 )
@@ -97,6 +105,7 @@ _AVX512_VNNI = replace(
     flags=_AVX512.flags | {"avx512_vnni"},
     int8_instruction=x86_64.VPDPBUSD,
     int16_instruction=x86_64.VPDPWSSD,
+    int4_instruction=None,
 )
 _AVX512_VBMI = replace(
     _AVX512_VNNI,
@@ -114,6 +123,7 @@ _NEON = Target(
     registers=32,
     int8_instruction=aarch64.SMLAL,
     int16_instruction=aarch64.SMLAL,
+    narrow_tile=(4, 4),
     tiles=((8, 2), (6, 3), (5, 4), (1, 8)),
     cache_bytes=256 << 10,
     table_lookup=aarch64.TBX,

@@ -16,6 +16,7 @@ import armnnpy.backends.ref.lstm
 import armnnpy.backends.ref.movement
 import armnnpy.backends.ref.narrow_formats
 import armnnpy.backends.ref.normalization
+import armnnpy.backends.ref.packed
 import armnnpy.backends.ref.pooling
 import armnnpy.backends.ref.rearranging
 import armnnpy.backends.ref.recurrent

@@ -9,11 +9,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from armnnpy.compiler.ir.expr import ExactRescale, Expr, Load, Op, Rescale, Type, map_views, nodes, transform, views_in
 from armnnpy.compiler.ir.view import View, merged_axes
 from armnnpy.layers.common import Window
+from armnnpy.quantization.matrices import QuantizedMatrix
 from armnnpy.tensor import Array, Shape
 
 MAX_ELEMENTS = 2**31 - 2**16
@@ -268,6 +269,22 @@ class Attention(Kernel):
         part = self.with_expressions(lambda root: map_views(root, cut))
         mask = self.mask and cut(self.mask)
         return dataclasses.replace(part, output=cut(self.output), query=cut(self.query), mask=mask)
+
+
+@dataclass(frozen=True, eq=False)
+class DynamicRangeProduct(Kernel):
+    """The FLOAT accumulator is `source @ weights.T`, once each row of the source is quantized to 8 bits by its range.
+
+    The source is [rows, depth] float32 with adjacent elements, and the output [rows, channels].
+    """
+
+    BLOCK_MULTIPLE: ClassVar[int] = 16
+    """Where a row of the weights has several blocks, their size is a multiple of this."""
+
+    source: View
+    weights: QuantizedMatrix
+    asymmetric: bool
+    """Whether each row gets a zero point."""
 
 
 def slice_channels(epilogue: Expr, channels: slice) -> Expr:

@@ -6,6 +6,7 @@ import armnnpy.compiler.lowering.channel_norms
 import armnnpy.compiler.lowering.control
 import armnnpy.compiler.lowering.conversion
 import armnnpy.compiler.lowering.convolution
+import armnnpy.compiler.lowering.dynamic_range
 import armnnpy.compiler.lowering.elementwise
 import armnnpy.compiler.lowering.gathering
 import armnnpy.compiler.lowering.lstm

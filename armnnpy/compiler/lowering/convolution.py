@@ -4,9 +4,12 @@ import dataclasses
 import math
 from collections.abc import Generator, Iterator
 
+import numpy as np
+
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import channels_last, copy, padded
+from armnnpy.compiler.lowering.dynamic_range import dynamic_range_product
 from armnnpy.compiler.lowering.lower import lowers, need
 from armnnpy.compiler.lowering.products import Parameters, pointwise
 from armnnpy.compiler.lowering.variable_weights import convolve_variable, times_variable
@@ -17,10 +20,10 @@ from armnnpy.layers import (
     DepthwiseConvolution2dDescriptor,
     FullyConnectedDescriptor,
 )
-from armnnpy.layers.common import Window
+from armnnpy.layers.common import NO_CLAMP, Window
 from armnnpy.layers.type_rules import has_pixel_ranges, is_hybrid
 from armnnpy.network import Tensor
-from armnnpy.tensor import Array
+from armnnpy.quantization.matrices import QuantizedMatrix
 
 
 @lowers(Convolution2dDescriptor, DepthwiseConvolution2dDescriptor)
@@ -78,8 +81,7 @@ def fully_connected(
 ) -> Iterator[Kernel]:
     source = View.of(x, (x.info.size // weights.shape[1], weights.shape[1]))
     if _are_constant(weights, bias):
-        parameters = Parameters(descriptor, output, x, weights, bias)
-        return _times_constant(parameters, output, source, parameters.weights)
+        return _times_constant(descriptor, output, x, source, weights, bias)
     result = View.of(output, (source.shape[0], weights.shape[0]))
     return times_variable(descriptor, result, source, View.of(weights).transpose((1, 0)), bias)
 
@@ -88,19 +90,32 @@ def fully_connected(
 def batch_matmul(descriptor: BatchMatMulDescriptor, output: Tensor, left: Tensor, right: Tensor) -> Iterator[Kernel]:
     rows, columns = _matrices(left, descriptor.transpose_left), _matrices(right, descriptor.transpose_right)
     if right.is_constant and columns.size == math.prod(columns.shape[-2:]) and right.dtype != "int16":
-        parameters = Parameters(descriptor, output, left, right, None)
-        weights = parameters.weights.reshape(right.shape[-2:])
         source = yield from _dense(rows)
-        yield from _times_constant(parameters, output, source, weights if descriptor.transpose_right else weights.T)
+        yield from _times_constant(descriptor, output, left, source, right, None)
         return
     batch = output.shape[:-2]
     rows, columns = (view.broadcast((*batch, *view.shape[-2:])) for view in (rows, columns))
     yield from times_variable(descriptor, View.of(output), rows, columns, None)
 
 
-def _times_constant(parameters: Parameters, output: Tensor, source: View, weights: Array) -> Iterator[Kernel]:
-    """Dense rows times [out, in] weights, as a 1x1 convolution."""
+def _times_constant(
+    descriptor: FullyConnectedDescriptor | BatchMatMulDescriptor,
+    output: Tensor,
+    x: Tensor,
+    source: View,
+    constant: Tensor,
+    bias: Tensor | None,
+) -> Iterator[Kernel]:
+    """Dense rows of `x` times a matrix: as a dynamic-range product, or else as a 1x1 convolution."""
+    parameters = Parameters(descriptor, output, x, constant, bias)
+    weights = parameters.weights.reshape(constant.shape[-2:])
+    weights = weights if getattr(descriptor, "transpose_right", True) else weights.T
     count, depth = weights.shape
+    if x.dtype == "float32" and is_hybrid(x.info, constant.info):
+        matrix = QuantizedMatrix(weights, 8, np.resize(np.array(constant.info.scale, np.float32), (count, 1)))
+        activation = getattr(descriptor, "activation", NO_CLAMP)
+        yield from dynamic_range_product(output, source, matrix, bias, descriptor.asymmetric_inputs, activation)
+        return
     rows = source.size // depth
     prepared = yield from parameters.prepare(source.reshape((1, 1, rows, depth)), (3,), False)
     result = View.of(output, (1, 1, rows, count))

@@ -1,4 +1,4 @@
-"""Weights with a scale for each block along their last axis. They are read as float32.
+"""Weights with a scale for each block along their last axis. Those that cannot stay packed are read as float32.
 
 The schema package is older than these tables, so their fields are read by position.
 """

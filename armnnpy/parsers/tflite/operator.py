@@ -1,6 +1,7 @@
 """One operator of a file, as a parser entry sees it, and the table of those entries."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -31,8 +32,12 @@ _CLAMPS = {
 class Operator:
     def __init__(self, subgraph: SubgraphReader, table: Any, position: int) -> None:
         self.subgraph, self.table, self.position = subgraph, table, position
-        self.inputs = [None if index == -1 else subgraph.tensor(index) for index in vector(table, "Inputs")]
         self.outputs = [subgraph.tensor(index) for index in vector(table, "Outputs")]
+
+    @functools.cached_property
+    def inputs(self) -> list[Tensor | None]:
+        """Read on first use, so that an operator can take packed weights before they are widened."""
+        return [None if index == -1 else self.subgraph.tensor(index) for index in vector(self.table, "Inputs")]
 
     def options(self, kind: Any) -> Any:
         """The options, read as this table of the schema."""

@@ -1,4 +1,4 @@
-"""Constants that a file stores in fewer bytes than their values take: narrow integers and sparse tensors."""
+"""Sparse constants, which are made dense as they are read."""
 
 import math
 from typing import Any
@@ -14,14 +14,6 @@ _INDEX_VECTORS = {
     tflite.SparseIndexVector.Uint16Vector: tflite.Uint16Vector,
     tflite.SparseIndexVector.Uint8Vector: tflite.Uint8Vector,
 }
-
-
-def unpack_bits(raw: Array, bits: int, dtype: np.dtype[Any]) -> Array:
-    """One int8 or uint8 for each field of the bytes, the lowest bits first."""
-    values = np.empty((len(raw), 8 // bits), dtype)
-    for field in range(8 // bits):
-        np.right_shift((raw << (8 - bits * (field + 1))).view(dtype), 8 - bits, out=values[:, field])
-    return values.ravel()
 
 
 def densify(values: Array, sparsity: Any, shape: Shape) -> Array:

@@ -25,7 +25,7 @@ _LARGEST_INT4 = 7
 
 def apply_quant_spec(op: Operator, options: tflite.FullyConnectedOptions) -> None:
     """If the operator has a spec, replaces its input and weights by floats whose product is what the spec defines."""
-    if not (stored := _spec_bytes(options)):
+    if not (stored := spec_bytes(options)):
         return
     op.subgraph.model.count_items(len(stored))
     spec = read_map(stored, "the quant_spec's bytes")
@@ -43,7 +43,7 @@ def apply_quant_spec(op: Operator, options: tflite.FullyConnectedOptions) -> Non
     op.inputs[:2] = rounded, weights
 
 
-def _spec_bytes(options: tflite.FullyConnectedOptions) -> bytes:
+def spec_bytes(options: tflite.FullyConnectedOptions) -> bytes:
     table = options._tab
     if not (field := table.Offset(_QUANT_SPEC_FIELD)):
         return b""

@@ -210,10 +210,10 @@ class SubgraphReader:
     def tensor(self, index: int) -> Tensor:
         self.model.count_items(1)
         if index not in self._tensors:
-            table = self._tensor_table(index)
+            table = self.tensor_table(index)
             tensor = self._tensors[index] = read_tensor(self.model, table, index)
             if (blocks := blocks_of(table, tensor.name)) is not None:
-                scales, zeros = (None if part < 0 else self._stored(part) for part in (blocks.scales, blocks.zeros))
+                scales, zeros = (None if part < 0 else self.stored(part) for part in (blocks.scales, blocks.zeros))
                 self.model.spend(4 * tensor.info.size)
                 tensor = self._tensors[index] = dequantize_blocks(tensor, blocks.size, scales, zeros)
                 self.blockwise.add(tensor)
@@ -259,13 +259,13 @@ class SubgraphReader:
             return False
         return tensor.is_constant or bool(self.table.Tensors(tensor.index).HasRank())
 
-    def _tensor_table(self, index: int) -> Any:
+    def tensor_table(self, index: int) -> Any:
         if not 0 <= index < self.table.TensorsLength():
             raise ParseError(f"tensor {index} is used, but there are {self.table.TensorsLength()}")
         return self.table.Tensors(index)
 
-    def _stored(self, index: int) -> Array | None:
-        return read_tensor(self.model, self._tensor_table(index), index).data
+    def stored(self, index: int) -> Array | None:
+        return read_tensor(self.model, self.tensor_table(index), index).data
 
     def _read_input(self, index: int) -> None:
         tensor = self.tensor(index)

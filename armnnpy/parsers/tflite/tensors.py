@@ -10,8 +10,9 @@ from armnnpy.errors import ParseError, UnsupportedError
 from armnnpy.network import Tensor
 from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
-from armnnpy.parsers.tflite.packing import densify, unpack_bits
+from armnnpy.parsers.tflite.packing import densify
 from armnnpy.parsers.tflite.strings import unpack_strings
+from armnnpy.quantization.matrices import unpack_bits
 from armnnpy.tensor import STRING, Array, Quantization, TensorInfo
 from armnnpy.utils.integers import ceil_div
 from armnnpy.utils.strings import BYTES_PER_STRING
@@ -75,18 +76,14 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
     name, kind, shape = text(table.Name()), table.Type(), vector(table, "Shape")
     if kind == TensorType.RESOURCE:  # which variable it stands for is worked out while parsing
         return Tensor(TensorInfo((), "int32"), name, None, index)
-    if table._tab.GetSlot(_EXTERNAL_BUFFER_FIELD, 0, Uint32Flags):
-        raise UnsupportedError(
-            f"{model.file.name} keeps the tensor {name!r} in another file. Export it with its weights inside."
-        )
-    raw = None if table.IsVariable() else _buffer(model.file, model.table, table.Buffer())
+    raw = stored_bytes(model, table)
     if kind not in DTYPES and kind not in _PACKED:
         raise UnsupportedError(
             f"{model.file.name} has a tensor, {name!r}, of type {_TYPE_NAMES.get(kind, kind)}, which armnnpy does not "
             "compute with. Export the model with integers, or with floats of 16 bits or more."
         )
     dtype, bits = (DTYPES[kind], 0) if kind in DTYPES else _PACKED[kind]
-    info = TensorInfo(shape, dtype, _quantization(table.Quantization(), shape) if dtype.kind in "iu" else None)
+    info = TensorInfo(shape, dtype, quantization_of(table.Quantization(), shape) if dtype.kind in "iu" else None)
     model.count_items(len(name) + (len(info.scale) if isinstance(info.scale, tuple) else 1))
     model.limits.check_tensor(info, f"tensor {name!r}")
     sparsity = table.Sparsity()
@@ -107,13 +104,23 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
     return Tensor(info, name, values.reshape(shape), index)
 
 
+def stored_bytes(model: OpenModel, table: Any) -> Array | None:
+    """A constant tensor's part of the file."""
+    if table._tab.GetSlot(_EXTERNAL_BUFFER_FIELD, 0, Uint32Flags):
+        raise UnsupportedError(
+            f"{model.file.name} keeps the tensor {text(table.Name())!r} in another file. "
+            "Export it with its weights inside."
+        )
+    return None if table.IsVariable() else _buffer(model.file, model.table, table.Buffer())
+
+
 def _values(raw: Array, dtype: np.dtype[Any], bits: int) -> Array:
     if bits == 16:  # bfloat16 is the upper half of a float32
         return (raw.view(np.uint16).astype(np.uint32) << 16).view(dtype)
     return unpack_bits(raw, bits, dtype) if bits else np.require(raw.view(dtype), requirements="A")
 
 
-def _quantization(table: Any, shape: list[int]) -> Quantization | None:
+def quantization_of(table: Any, shape: list[int]) -> Quantization | None:
     scales = vector(table, "Scale") if table is not None else []
     if not any(scales):  # zero_scales.py gives it one if it needs one
         return None

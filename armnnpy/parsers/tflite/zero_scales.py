@@ -21,6 +21,9 @@ _NEGLIGIBLE_SCALE = 2.0**-100
 
 def scale_dead_tensors(name: str, op: Operator) -> None:
     """Gives a quantization to those of the operator's tensors that have zero scales and stand for real values."""
+    indices = vector(op.table, "Inputs") + vector(op.table, "Outputs") if name in _ON_REAL_VALUES else []
+    if indices and not any(_has_zero_scales(op, index) for index in indices if index >= 0):
+        return  # without reading the inputs, which would widen packed weights
     tensors = [t for t in (*op.inputs, *op.outputs) if t and t.dtype.name in ("uint8", "int8", "int16")]
     quantized_types = {tensor.dtype for tensor in tensors if tensor.info.is_quantized}
     for tensor in tensors:
@@ -30,6 +33,11 @@ def scale_dead_tensors(name: str, op: Operator) -> None:
             is_factor = name in _ON_REAL_VALUES and tensor.is_constant
             quantization = Quantization(0 if is_factor else _NEGLIGIBLE_SCALE, zero_point)
             tensor.info = TensorInfo(tensor.shape, tensor.dtype, quantization)
+
+
+def _has_zero_scales(op: Operator, index: int) -> bool:
+    stored = op.subgraph.tensor_table(index).Quantization()
+    return stored is not None and stored.ScaleLength() > 0 and not stored.ScaleAsNumpy().any()
 
 
 def _stored_zero_point(op: Operator, tensor: Tensor) -> int | None:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import weakref
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,13 +24,32 @@ BARRIER_CYCLES = 2500
 """About what it costs to hand a task to other threads and wait for them."""
 
 
+_SHARED_BYTES = 32 << 10
+"""The size from which a constant's packed copy is shared between programs."""
+
+
+@dataclass(eq=False)
+class Packing:
+    """What one scheduler packed, for others to use while the source's memory lasts."""
+
+    source: weakref.ref[Array]
+    packed: Any
+    pool: ConstantPool
+
+
+Packings = weakref.WeakValueDictionary[Hashable, Packing]
+"""A backend's packed constants, which its signatures and plans share."""
+
+
 class Scheduler:
     """One for each run of neighbouring layers."""
 
-    def __init__(self, target: Target, threads: int, fast_math: bool) -> None:
+    def __init__(self, target: Target, threads: int, fast_math: bool, packings: Packings | None = None) -> None:
         self.target, self.threads, self.fast_math = target, threads, fast_math
         self.constants = ConstantPool()
         self._packed: dict[Hashable, tuple[Array, Any]] = {}
+        self._shared = Packings() if packings is None else packings
+        self._used: list[Packing] = []
 
     def zeros(self, shape: Shape, dtype: DTypeLike) -> Array:
         """Aligned memory for a packed constant."""
@@ -40,12 +61,22 @@ class Scheduler:
         return packed
 
     def once(self, source: Array, layout: Hashable, pack: Callable[[], T]) -> T:
-        """Packs the same memory in the same layout only once, as the steps of a recurrent layer need."""
+        """Packs the same memory in the same layout only once, for the steps of a recurrent layer or for signatures."""
         key = address_of(source), source.shape, source.strides, source.dtype, layout
         if key not in self._packed:
-            self._packed[key] = source, pack()  # holding the source keeps its address from being used again
+            result = self._share(source, key, pack) if source.nbytes >= _SHARED_BYTES else pack()
+            self._packed[key] = source, result  # holding the source keeps its address from being used again
         packed: T = self._packed[key][1]
         return packed
+
+    def _share(self, source: Array, key: Hashable, pack: Callable[[], Any]) -> Any:
+        packing = self._shared.get(key)
+        if packing is None or packing.source() is None:
+            owner = source.base if isinstance(source.base, np.ndarray) else source
+            packing = self._shared[key] = Packing(weakref.ref(owner), pack(), self.constants)
+        self.constants.borrow_from(packing.pool)
+        self._used.append(packing)
+        return packing.packed
 
     def forget_sources(self) -> None:
         """Lets go of the arrays that were packed."""

@@ -37,6 +37,9 @@ class MatrixInstruction:
     """False if the sum takes a second instruction, and so a spare register."""
     unroll: int = 4
     """How many words of the depth a loop takes in each round."""
+    most_depth: int = 0
+    """If its sums are narrower than the accumulator, how many products they can take before `widen`."""
+    widen: Callable[[Value], Value] = lambda sums: sums
 
     def __repr__(self) -> str:
         return self.name

@@ -12,6 +12,7 @@ from armnnpy.compiler.llvm import I8, I16, I32, I64, Function, Pointer, Value, c
 
 # Intrinsics by the lanes of their result.
 _PMADDWD = {4: "llvm.x86.sse2.pmadd.wd", 8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
+_PMADDUBSW = {16: "llvm.x86.avx2.pmadd.ub.sw", 32: "llvm.x86.avx512.pmaddubs.w.512"}
 _PSHUFB = {16: "llvm.x86.ssse3.pshuf.b.128", 32: "llvm.x86.avx2.pshuf.b", 64: "llvm.x86.avx512.pshuf.b.512"}
 _PACKS = {4: ("llvm.x86.sse2.pack", ".128"), 8: ("llvm.x86.avx2.pack", ""), 16: ("llvm.x86.avx512.pack", ".512")}
 
@@ -19,6 +20,17 @@ _PACKS = {4: ("llvm.x86.sse2.pack", ".128"), 8: ("llvm.x86.avx2.pack", ""), 16: 
 def _pmaddwd(sums: Value, sources: Value, weights: Value) -> Value:
     # LLVM would regroup a run of these sums until it was out of registers.
     return _opaque(sums + sums.function.call(_PMADDWD[sums.type.lanes], sums.type, sources, weights))
+
+
+def _pmaddubsw(sums: Value, sources: Value, weights: Value) -> Value:
+    halves = sums.reinterpret(I16)
+    products = sums.function.call(_PMADDUBSW[halves.type.lanes], halves.type, sources, weights)
+    return _opaque((halves + products).reinterpret(I32))
+
+
+def _add_halves(sums: Value) -> Value:
+    halves = sums.reinterpret(I16)
+    return sums.function.call(_PMADDWD[sums.type.lanes], sums.type, halves, halves.like(1))
 
 
 def _vpdpwssd(sums: Value, sources: Value, weights: Value) -> Value:
@@ -32,6 +44,10 @@ def _vpdpbusd(sums: Value, sources: Value, weights: Value) -> Value:
 
 
 PMADDWD = MatrixInstruction("pmaddwd", "int16", "int32", 2, _pmaddwd, is_fused=False)
+PMADDUBSW = MatrixInstruction(
+    "pmaddubsw", "uint8", "int32", 4, _pmaddubsw, is_fused=False, most_depth=32, widen=_add_halves
+)
+"""Only for weights of up to 4 bits. Each half of a lane then holds 16 products exactly."""
 VPDPWSSD = MatrixInstruction("vpdpwssd", "int16", "int32", 2, _vpdpwssd)
 VPDPBUSD = MatrixInstruction("vpdpbusd", "uint8", "int32", 4, _vpdpbusd)
 

@@ -4,6 +4,7 @@ from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cpu.codegen.bands import Chain
 from armnnpy.backends.cpu.workloads.attention import CpuAttentionWorkload
 from armnnpy.backends.cpu.workloads.control import CpuControlWorkload
+from armnnpy.backends.cpu.workloads.dynamic_range import CpuDynamicRangeWorkload, Projections
 from armnnpy.backends.cpu.workloads.map import CpuMapWorkload
 from armnnpy.backends.cpu.workloads.matmul import CpuBatchMatMulWorkload
 from armnnpy.backends.cpu.workloads.reduce import CpuMeanWorkload, CpuReduceWorkload, CpuSoftmaxWorkload
@@ -17,7 +18,18 @@ from armnnpy.backends.cpu.workloads.sliding import (
 )
 from armnnpy.backends.cpu.workloads.top_k import CpuTopKWorkload
 from armnnpy.compiler.ir.control import For, Point, Switch, While
-from armnnpy.compiler.ir.kernels import Attention, Convolution, Depthwise, Map, MatMul, Pool, Reduce, Scan, TopK
+from armnnpy.compiler.ir.kernels import (
+    Attention,
+    Convolution,
+    Depthwise,
+    DynamicRangeProduct,
+    Map,
+    MatMul,
+    Pool,
+    Reduce,
+    Scan,
+    TopK,
+)
 
 WORKLOADS = WorkloadTable(
     by_layer={
@@ -35,11 +47,13 @@ WORKLOADS = WorkloadTable(
         Chain: CpuChainWorkload,
         Convolution: CpuConvolution2dWorkload,
         Depthwise: CpuDepthwiseConvolution2dWorkload,
+        DynamicRangeProduct: CpuDynamicRangeWorkload,
         For: CpuControlWorkload,
         Map: CpuMapWorkload,
         MatMul: CpuBatchMatMulWorkload,
         Point: CpuControlWorkload,
         Pool: CpuPooling2dWorkload,
+        Projections: CpuDynamicRangeWorkload,
         Reduce: CpuReduceWorkload,
         Scan: CpuScanWorkload,
         Switch: CpuControlWorkload,

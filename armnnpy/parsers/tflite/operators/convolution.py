@@ -22,9 +22,12 @@ from armnnpy.layers import (
     TransposeConvolution2dDescriptor,
     TransposeConvolution3dDescriptor,
 )
+from armnnpy.layers.packed import PackedFullyConnectedDescriptor
 from armnnpy.network import Tensor
 from armnnpy.parsers.tflite.operator import IMAGE, Operator, fused_activation, operator, padding_of
-from armnnpy.parsers.tflite.quant_spec import apply_quant_spec
+from armnnpy.parsers.tflite.packed_weights import take_packed_weights
+from armnnpy.parsers.tflite.quant_spec import apply_quant_spec, spec_bytes
+from armnnpy.parsers.tflite.tensors import vector
 from armnnpy.tensor import Quantization, TensorInfo
 
 
@@ -85,6 +88,30 @@ def _mediapipe_transposed(op: Operator) -> None:
 @operator("FULLY_CONNECTED", FullyConnectedDescriptor(), (2, 8), (4, 8))
 def _fully_connected(op: Operator) -> None:
     options = op.options(tflite.FullyConnectedOptions)
+    descriptor = _take_packed(op, options) or _take_plain(op, options)
+    if options.FusedActivationFunction() == tflite.ActivationFunctionType.TANH and op.input(0).dtype.kind == "f":
+        sums = [Tensor(output.info, f"{output.name}:sums") for output in op.outputs]
+        op.add_layer(descriptor, op.inputs, sums)
+        op.add_layer(ActivationDescriptor(ActivationFunction.TANH), sums, op.outputs)
+    else:
+        op.emit(dataclasses.replace(descriptor, activation=fused_activation(options)))
+
+
+def _take_packed(op: Operator, options: Any) -> PackedFullyConnectedDescriptor | None:
+    """The layer of a float input and weights that can stay packed, if those are the operator's inputs."""
+    is_plain = options.WeightsFormat() == tflite.FullyConnectedOptionsWeightsFormat.DEFAULT and not spec_bytes(options)
+    tensors = [op.subgraph.tensor(index) for index in vector(op.table, "Inputs")[:1]] + op.outputs
+    if not is_plain or any(tensor.dtype != "float32" for tensor in tensors):
+        return None
+    if (packed := take_packed_weights(op, 1)) is None:
+        return None
+    op.inputs[1:2] = packed.values, packed.scales
+    asymmetric = packed.is_blockwise or options.AsymmetricQuantizeInputs()
+    return PackedFullyConnectedDescriptor(packed.bits, options.KeepNumDims(), asymmetric_inputs=asymmetric)
+
+
+def _take_plain(op: Operator, options: Any) -> FullyConnectedDescriptor:
+    """The layer, once the operator's inputs are in the form that it takes."""
     apply_quant_spec(op, options)
     shuffled = options.WeightsFormat() != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT
     if shuffled:
@@ -95,15 +122,9 @@ def _fully_connected(op: Operator) -> None:
         x = op.input(0)
         op.inputs[0] = rounded = Tensor(x.info, f"{x.name}:rounded")
         op.add_layer(DynamicQuantizationDescriptor(op.input(1).shape[-1]), [x], [rounded])
-    descriptor = FullyConnectedDescriptor(
+    return FullyConnectedDescriptor(
         keep_dims=options.KeepNumDims(), asymmetric_inputs=options.AsymmetricQuantizeInputs(), rounds_twice=shuffled
     )
-    if options.FusedActivationFunction() == tflite.ActivationFunctionType.TANH and op.input(0).dtype.kind == "f":
-        sums = [Tensor(output.info, f"{output.name}:sums") for output in op.outputs]
-        op.add_layer(descriptor, op.inputs, sums)
-        op.add_layer(ActivationDescriptor(ActivationFunction.TANH), sums, op.outputs)
-    else:
-        op.emit(dataclasses.replace(descriptor, activation=fused_activation(options)))
 
 
 def _unshuffle_weights(op: Operator) -> None:

@@ -1,14 +1,16 @@
 """Rewrites the kernels of a family that a backend lacks as kernels of those that it has."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from armnnpy.compiler.ir.control import For
 from armnnpy.compiler.ir.expr import load, map_views, select
-from armnnpy.compiler.ir.kernels import Attention, Fold, Kernel, Reduce, Scan, Stage, TopK
+from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Fold, Kernel, Reduce, Scan, Stage, TopK
 from armnnpy.compiler.ir.layer import DeclinedError
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.lowering.dynamic_range import as_convolution
 from armnnpy.compiler.passes.expand_attention import expand_attention
 from armnnpy.compiler.passes.unroll import unroll
 
@@ -20,12 +22,13 @@ def legalize_families(kernels: Sequence[Kernel], families: Container[type[Kernel
     """One layer's kernels, for a backend with these families. Raises DeclinedError if they have no other form."""
     if TopK not in families and any(isinstance(kernel, TopK) for kernel in kernels):
         raise DeclinedError("it has no TopK kernel")
-    if Scan not in families:
-        kernels = [_as_reduction(kernel) if isinstance(kernel, Scan) else kernel for kernel in kernels]
-    if Attention not in families:
-        kernels = [
-            part for each in kernels for part in (expand_attention(each) if isinstance(each, Attention) else [each])
-        ]
+    expansions: dict[type[Kernel], Callable[[Any], Iterable[Kernel]]] = {
+        Attention: expand_attention,
+        DynamicRangeProduct: as_convolution,
+        Scan: lambda scan: [_as_reduction(scan)],
+    }
+    lacking = {family: expand for family, expand in expansions.items() if family not in families}
+    kernels = [part for each in kernels for part in (lacking[type(each)](each) if type(each) in lacking else [each])]
     return list(kernels) if For in families else unroll(kernels)
 
 

@@ -1,0 +1,148 @@
+"""Quantized rows times panels of narrow weights. With tiles of one row it is a matrix-vector product."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.emit_expr import emit_root, padded_lanes, store, widened
+from armnnpy.backends.cpu.codegen.formula import Access, Formula
+from armnnpy.backends.cpu.codegen.loops import Place
+from armnnpy.backends.cpu.codegen.narrow_panels import STEP, PanelLayout
+from armnnpy.compiler.llvm import F32, I8, I16, I32, IrType, Pointer, Value, Variable
+from armnnpy.utils.integers import ceil_div
+
+LINE = 64
+
+
+@dataclass(frozen=True)
+class NarrowGemmRoutine(Routine):
+    """Takes the counts of rows and of panels, how many bytes ahead of a panel to prefetch and how many in each step,
+    the panels, the steps and ranges that `QuantizeRowsRoutine` wrote, the output, and the formula's operands.
+
+    The last tile may read steps past the last row, and drops those sums.
+    """
+
+    layout: PanelLayout
+    height: int
+    """The rows of a tile."""
+    width: int
+    """The channels of a panel."""
+    channels: int
+    """How many of those are real: fewer only in a last panel."""
+    prefetches: int
+    """Lines in each step."""
+    output: Access
+    formula: Formula
+
+    def emit(self, code: RoutineBuilder) -> None:
+        rows, panels, distance, advance = (code.number() for _ in range(4))
+        weights, steps = code.pointer(I8), code.pointer(IrType.storing(np.dtype(self.layout.instruction.dtype)))
+        ranges, place = code.pointer(F32), Place.take(code, self.output, self.formula)
+        lanes, panel_bytes = code.target.lanes, self.width * self.layout.channel_bytes
+        sums = code.stack(F32.vector(lanes), self.height * self.width // lanes)
+        with code.loop(0, panels, never_empty=True) as number:
+            panel = weights + number * panel_bytes
+            tile = _Tile(self, code, panel, sums, Variable((panel + distance).address), advance)
+            with code.loop(0, rows, self.height, never_empty=True) as first:
+                tile.multiply(steps + first * self.layout.depth)
+                with code.loop(0, 1 if self.height == 1 else (rows - first).min(self.height), never_empty=True) as row:
+                    corner = place.moved(0, first + row).moved(1, number * self.width)
+                    tile.finish(row, ranges + 2 * (first + row), corner)
+
+
+@dataclass
+class _Tile:
+    """Emits the product of a few rows and one panel into `sums`, and then each row's results."""
+
+    routine: NarrowGemmRoutine
+    code: RoutineBuilder
+    panel: Pointer
+    sums: Pointer
+    ahead: Variable
+    advance: Value
+
+    def __post_init__(self) -> None:
+        self._layout, self._lanes = self.routine.layout, self.code.target.lanes
+        self._starts = range(0, self.routine.channels, self._lanes)
+
+    def multiply(self, steps: Pointer) -> None:
+        layout, code, width = self._layout, self.code, self.routine.width
+        places = list(itertools.product(range(self.routine.height), self._starts))
+        values = self.panel + width * layout.scale_bytes
+        if layout.is_one_sum:
+            for (row, start), total in zip(places, self._integer_sums(steps, values)):
+                self.sums.cast(I32)[row * width + start] = total
+            return
+        for row, start in places:
+            self.sums[row * width + start] = code.constant(F32.vector(self._lanes), 0)
+        with (
+            code.loop(0, layout.blocks, never_empty=True) as block,
+            code.loop(0, layout.block_size // layout.span, never_empty=True) as span,
+        ):
+            skipped = block * (width * layout.block_bytes)
+            source = steps + block * layout.block_size + span * layout.span
+            totals = self._integer_sums(source, values + skipped + span * (width * layout.span // layout.fields))
+            scales = {start: self._scales(self.panel + skipped, start) for start in self._starts}
+            for (row, start), total in zip(places, totals):
+                kept = self.sums + (row * width + start)
+                kept.store(total.convert(F32).multiply_add(scales[start], kept.load(self._lanes)))
+
+    def finish(self, row: Value, parameters: Pointer, corner: Place) -> None:
+        layout, lanes, width = self._layout, self._lanes, self.routine.width
+        scale, zero = parameters[0] * (1 / layout.factor), parameters[1]
+        element = I32 if layout.is_one_sum else F32
+        sums, totals = (self.sums + row * width).cast(element), self.panel + width * (layout.channel_bytes - 4)
+        for start in self._starts:
+            centred = (sums + start).load(lanes) - (totals.cast(element) + start).load(lanes) * zero.convert(element)
+            real = centred.convert(F32) * (self._scales(self.panel, start) * scale if layout.is_one_sum else scale)
+            count = min(lanes, self.routine.channels - start)
+            real = real.shuffle(min(lane, count - 1) for lane in range(padded_lanes(count)))
+            target, *cursors = corner.moved(1, start).cursors(1)
+            store(target, emit_root(self.code, self.routine.formula, cursors, count, [real]), count)
+
+    def _scales(self, block: Pointer, start: int) -> Value:
+        dtype = self._layout.scale_dtype
+        return widened((block.cast(IrType.storing(np.dtype(dtype))) + start).load(self._lanes), dtype)
+
+    def _integer_sums(self, steps: Pointer, values: Pointer) -> list[Value]:
+        """Over one span, for each row and each register of channels."""
+        layout, code, instruction = self._layout, self.code, self._layout.instruction
+        zero = code.constant(I32.vector(self._lanes), 0)
+        totals = [[Variable(zero) for _ in self._starts] for _ in range(self.routine.height)]
+        step_bytes = self.routine.width * STEP // layout.fields
+        with code.loop(0, layout.span // STEP, never_empty=True) as step:
+            ahead = self.ahead.get().pointing_to(I8)
+            for line in range(self.routine.prefetches):
+                (ahead + LINE * line).prefetch(3 if self.routine.height == 1 else 2)
+            self.ahead.set((ahead + self.advance).address)
+            self._step(steps + step * STEP, values + step * step_bytes, totals)
+        return [instruction.widen(total.get()) for row in totals for total in row]
+
+    def _step(self, steps: Pointer, values: Pointer, totals: list[list[Variable]]) -> None:
+        layout, instruction, lanes = self._layout, self._layout.instruction, self._lanes
+        group, element = instruction.group, steps.element
+        rows = [(steps + row * layout.depth).cast(element if group == 1 else I32) for row in range(len(totals))]
+        broadcasts = self.code.target.architecture.broadcast_words(rows, STEP // group, lanes, True)
+        for number, broadcast in enumerate(broadcasts):
+            word, field = divmod(number, layout.fields)
+            stored = [(values + (word * self.routine.width + at) * group).load(lanes * group) for at in self._starts]
+            factors = [layout.unpack(each, field).convert(I16 if element == I16 else I8) for each in stored]
+            for row, own in enumerate(totals):
+                sources = broadcast(row).reinterpret(element)
+                for total, factor in zip(own, factors):
+                    total.set(instruction.emit(total.get(), sources, factor))
+
+
+def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int, int]:
+    """The routine's lines in each step, its distance and its advance, for a panel that this many tiles pass over.
+
+    One tile streams the weights, and asks a fixed way ahead. Several share the work of fetching the next panel.
+    """
+    panel_bytes = width * layout.channel_bytes
+    advance = ceil_div(panel_bytes, layout.depth // STEP * tiles)
+    return ceil_div(advance, LINE), _STREAM_DISTANCE if tiles == 1 else panel_bytes, advance
+
+
+_STREAM_DISTANCE = 4096
