@@ -75,11 +75,12 @@ def test_each_vector_width_agrees(check, rng, name):
 
 
 @pytest.mark.parametrize("rows", [3, 20])
-@pytest.mark.parametrize("shape", [(150,), (2, 1, 1, 150), (2, None, 150), (None, 1)])
+@pytest.mark.parametrize("shape", [(150,), (2, 1, 1, 150), (2, None, 150), (2, 1, None, 150), (None, 1)])
 def test_masks_broadcast(check, rng, rows, shape):
     mask = rng.normal(size=[size or rows for size in shape]).astype("float32")
     mask[..., 16:48] = -np.inf
     mask[..., 1:16] = mask[..., 48:] = 0
+    mask.reshape(-1, mask.shape[-1])[:rows, 128:] = -np.inf  # so that heads differ in what they may skip
     arrays = [*operands(rng, AttentionDescriptor(), rows=rows, keys=150), mask]
     check.on("CpuAcc", layer_on(AttentionDescriptor(), *arrays), arrays)
 

@@ -4,19 +4,20 @@ Both fold the keys into the result a block at a time. Each row keeps its largest
 weights, and rescales what it has when a larger score comes. This is known as an online softmax.
 """
 
-import contextlib
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen.attention_mask import Keys, MaskScanner
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.functions import tanh
+from armnnpy.backends.cpu.codegen.matrices import Matrix
 from armnnpy.compiler.ir.kernels import Scoring
-from armnnpy.compiler.llvm import BOOL, F32, I8, I32, IrType, Pointer, Value, Variable
+from armnnpy.compiler.llvm import BOOL, F32, I8, Pointer, Value, Variable
 from armnnpy.compiler.llvm.builder import Index
 
 Numbers: TypeAlias = tuple[int | None, ...]
@@ -28,30 +29,6 @@ _HIDDEN = -1e9
 """A mask at or below this hides its key, unless it hides the whole row."""
 
 
-class Matrix(NamedTuple):
-    origin: Pointer
-    row_stride: Index
-    column_stride: Index
-
-    def at(self, row: Index, column: Index = 0) -> Pointer:
-        return self.origin + row * self.row_stride + column * self.column_stride
-
-    def moved(self, row: Index, column: Index = 0) -> "Matrix":
-        return self._replace(origin=self.at(row, column))
-
-    @property
-    def transposed(self) -> "Matrix":
-        return Matrix(self.origin, self.column_stride, self.row_stride)
-
-    @property
-    def has_dense_rows(self) -> bool:
-        return isinstance(self.column_stride, int) and self.column_stride == 1
-
-    @property
-    def has_equal_rows(self) -> bool:
-        return isinstance(self.row_stride, int) and self.row_stride == 0
-
-
 class Block(NamedTuple):
     """Some rows of one head. The output, query and mask start at the first of them."""
 
@@ -61,14 +38,6 @@ class Block(NamedTuple):
     key: Matrix
     value: Matrix
     mask: Matrix | None = None
-
-
-class Keys(NamedTuple):
-    """A run of keys, and whether the mask changes any of their scores."""
-
-    start: Value
-    length: Value
-    is_masked: Value
 
 
 class Workspace(NamedTuple):
@@ -110,13 +79,14 @@ class AttentionRoutine(Routine):
         operands = [(code.pointer(element), _take(code, strides)) for element, strides in zip(elements, self.strides)]
         space = Workspace(*(code.pointer(F32) for _ in Workspace._fields))
         blocks = (code.as_index(rows) + (self.height - 1)) / self.height
+        scanner = MaskScanner(code, self.mask_values)
         with code.loop(first, stop) as number:
             row, indices = number % blocks * self.height, _unravel(number / blocks, leading)
             output, query, key, value, *mask = (_matrix(*operand, indices) for operand in operands)
             count = (code.as_index(rows) - row).min(self.height)
             block = Block(count, output.moved(row), query.moved(row), key, value, *(m.moved(row) for m in mask))
             self.load_queries(code, block, space)
-            self._attend(code, block, space, keys)
+            self._attend(code, block, space, keys, scanner, number % blocks)
             self.store_results(code, block, space)
 
     @abstractmethod
@@ -149,8 +119,13 @@ class AttentionRoutine(Routine):
         inverse = total.like(1) / total
         return total.equals(0).select(total, inverse) if self.scoring.safe_softmax else inverse
 
-    def _attend(self, code: RoutineBuilder, block: Block, space: Workspace, keys: Index) -> None:
-        """Folds in every key that counts. If a row has none, the hidden ones decide its result, so it starts again."""
+    def _attend(
+        self, code: RoutineBuilder, block: Block, space: Workspace, keys: Index, scanner: MaskScanner, place: Value
+    ) -> None:
+        """Folds in every key that counts. If a row has none, the hidden ones decide its result, so it starts again.
+
+        `place` is the number of the block within its head.
+        """
         lanes, sizes = code.target.lanes, self.workspace_sizes(code.target.lanes)
         hidden = Variable(code.constant(F32, _HIDDEN))
         with code.forever() as leave_if:
@@ -160,7 +135,8 @@ class AttentionRoutine(Routine):
             with code.loop(0, keys, self.key_block, never_empty=True) as start_key:
                 run = Keys(start_key, (code.as_index(keys) - start_key).min(self.key_block), code.constant(BOOL, 0))
                 if block.mask is not None:
-                    run = self._visible(code, block.mask, block.rows, run, hidden.get())
+                    number = place * ((code.as_index(keys) - 1) / self.key_block + 1) + start_key / self.key_block
+                    run = scanner.visible(block.mask, block.rows, run, hidden.get(), number)
                 with code.when(run.length > 0):
                     self.fold_keys(code, block, space, run)
             is_done = Variable(code.constant(BOOL, 1))
@@ -169,41 +145,6 @@ class AttentionRoutine(Routine):
                     is_done.set(is_done.get() & (space.peaks[row] > _HIDDEN / 2))
             leave_if(is_done.get() | (hidden.get() < _HIDDEN))
             hidden.set(code.constant(F32, -math.inf))
-
-    def _visible(self, code: RoutineBuilder, mask: Matrix, rows: Index, keys: Keys, hidden: Value) -> Keys:
-        """The run without the vectors of keys at its two ends that every row hides."""
-        first, stop = Variable(keys.length), Variable(code.as_index(0))
-        is_masked = Variable(code.constant(BOOL, 0))
-        for at, lanes in pieces(code, keys.length, (code.target.lanes, 1) if mask.has_dense_rows else (1,)):
-            all_hidden = Variable(code.constant(I32.vector(lanes), -1))
-            bits = Variable(code.constant(I32.vector(lanes), 0))
-            with code.loop(0, 1 if mask.has_equal_rows else rows, never_empty=True) as row:
-                values = self.mask_values(mask.at(row, keys.start + at).load(lanes))
-                all_hidden.set((values <= hidden).select(all_hidden.get(), 0))
-                bits.set(bits.get() | values.reinterpret(I32))
-            with code.when(_any(all_hidden.get().equals(0))):
-                # A hidden vector between two visible ones is computed too, and so needs its mask.
-                leaves_gap = (stop.get() > 0) & (stop.get() < at)
-                is_masked.set(is_masked.get() | leaves_gap | _any(~bits.get().equals(0)))
-                first.set(first.get().min(at))
-                stop.set(at + lanes)
-        return Keys(keys.start + first.get(), stop.get() - first.get(), is_masked.get())
-
-
-def pieces(code: RoutineBuilder, count: Index, sizes: Sequence[int]) -> Iterator[tuple[Value, int]]:
-    """Covers `count` indices with a loop for each size, largest first. Gives the start and size inside each loop."""
-    done: Index = 0
-    for size in dict.fromkeys(sizes):
-        stop = count - (count - done) % size
-        is_empty = isinstance(done, int) and isinstance(stop, int) and done == stop
-        with contextlib.nullcontext() if is_empty else code.loop(done, stop, size) as start:
-            if start is not None:
-                yield start, size
-        done = stop
-
-
-def _any(flags: Value) -> Value:
-    return ~flags.bitcast(IrType("i", flags.type.lanes)).equals(0)
 
 
 def _take(code: RoutineBuilder, numbers: Numbers) -> list[Index]:

@@ -4,12 +4,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Keys, Matrix, Workspace, pieces
+from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Workspace
+from armnnpy.backends.cpu.codegen.attention_mask import Keys
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.backends.cpu.codegen.functions import exp_of_negative
+from armnnpy.backends.cpu.codegen.matrices import LINE_FLOATS, Matrix, pieces
 from armnnpy.compiler.llvm import F32, Value, Variable, concatenate
 from armnnpy.compiler.llvm.builder import Index
 from armnnpy.utils.integers import align
+
+_SHORT_ROWS_AHEAD, _LONG_ROWS_AHEAD = 32, 8
+"""How far to prefetch the keys and values. A row is short if it is one key's, and long if it runs along the keys."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +99,12 @@ class RowAttentionRoutine(AttentionRoutine):
     ) -> None:
         """For a few columns: adds each row of the right side, times an element of the left."""
         lanes = min(columns, code.target.lanes)
-        starts = range(0, columns, lanes)
+        starts, ahead = range(0, columns, lanes), _LONG_ROWS_AHEAD if isinstance(depth, int) else _SHORT_ROWS_AHEAD
         totals = [[Variable(target.at(row, start).load(lanes)) for start in starts] for row in range(self.height)]
         with code.loop(0, depth, never_empty=True) as step:
             vectors = [right.at(step, start).load(lanes) for start in starts]
+            for start in range(0, columns, LINE_FLOATS):
+                right.at(step + ahead, start).prefetch(2)
             for row, own in enumerate(totals):
                 factor = left.at(row, step).load().splat(lanes)
                 for total, vector in zip(own, vectors):
@@ -111,6 +118,7 @@ class RowAttentionRoutine(AttentionRoutine):
     ) -> None:
         """Adds the dot product of each row of the left side with each of `count` rows of the right."""
         results = [Variable(target.at(row).load(count)) for row in range(self.height)]
+        ahead = _SHORT_ROWS_AHEAD if isinstance(depth, int) else _LONG_ROWS_AHEAD
         done: Index = 0
         for lanes in _widths(code, right):
             stop = depth - depth % lanes
@@ -118,6 +126,8 @@ class RowAttentionRoutine(AttentionRoutine):
                 totals = [[Variable(code.constant(F32.vector(lanes), 0)) for _ in range(count)] for _ in results]
                 with code.loop(done, stop, lanes, never_empty=True) as step:
                     vectors = [right.at(column, step).load(lanes) for column in range(count)]
+                    for column in range(count):
+                        right.at(column + ahead, step).prefetch(2)
                     for row, own in enumerate(totals):
                         factors = left.at(row, step).load(lanes)
                         for total, vector in zip(own, vectors):

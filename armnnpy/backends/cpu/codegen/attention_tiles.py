@@ -7,14 +7,15 @@ broadcast single elements of the keys and values, which are read in place whatev
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Keys, Matrix, Workspace, pieces
+from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Workspace
+from armnnpy.backends.cpu.codegen.attention_mask import Keys
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.backends.cpu.codegen.functions import exp_of_negative
+from armnnpy.backends.cpu.codegen.matrices import LINE_FLOATS, Matrix, pieces
 from armnnpy.compiler.llvm import F32, Pointer, Value, Variable
 from armnnpy.compiler.llvm.builder import Index
 
 _UNROLL = 4
-_LINE = 16  # elements
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class TiledAttentionRoutine(AttentionRoutine):
         sums = [Variable(code.constant(F32.vector(lanes), 0)) for _ in rows]
         with code.loop(0, count, never_empty=True) as key:
             for matrix, columns in upcoming:
-                for column in range(0, columns, _LINE) if matrix.has_dense_rows else ():
+                for column in range(0, columns, LINE_FLOATS) if matrix.has_dense_rows else ():
                     matrix.at(key, column).prefetch(2)
             for row, peak, total in zip(rows, peaks, sums):
                 place = space.scores + key * self.height + row

@@ -21,7 +21,9 @@ _MOST_SINGLE_ROWS = 4
 _TILED_KEYS, _SINGLE_ROW_KEYS = 128, 1024
 """The keys of a block. Its scores take at most 32 kB."""
 _CHUNKS_PER_THREAD = 4
-"""Masks make blocks unequal, so a thread that is done should find chunks to take from the others."""
+"""Cores differ in speed and blocks in length, so a thread that is done should find chunks to take from the others."""
+_BLOCKS_PER_MASK = 8
+"""Each chunk scans the mask for itself, which this many blocks repay."""
 
 
 class CpuAttentionWorkload(CpuKernelWorkload):
@@ -35,12 +37,21 @@ class CpuAttentionWorkload(CpuKernelWorkload):
         height = _most_vectors(target) * target.lanes
         whole, rest = rows // height * height, rows % height
         parts = [(0, whole, height), (whole, rest, _height_for(rest, target))]
-        work = typical(math.prod(kernel.key.shape[:-1]) * (kernel.key.shape[-1] + kernel.value.shape[-1]))
-        ways = scheduler.ways(work * max(typical(rows), _MOST_SINGLE_ROWS) / (2 * target.lanes), scheduler.threads)
-        count = ways * _CHUNKS_PER_THREAD if ways > 1 else 1
+        count = _chunk_count(kernel, height, scheduler)
         calls = [_calls(kernel.of_rows(start, size), high, count, target) for start, size, high in parts if size != 0]
         chunks = [[call for call in chunk if call] for chunk in zip(*calls)]
         return [[chunk for chunk in chunks if chunk]]
+
+
+def _chunk_count(kernel: Attention, height: int, scheduler: Scheduler) -> int:
+    *leading, rows, width = map(typical, kernel.output.shape)
+    keys, depth = map(typical, kernel.key.shape[-2:])
+    products = math.prod(leading) * max(rows, _MOST_SINGLE_ROWS) * keys * (depth + width)
+    ways = scheduler.ways(products / (2 * scheduler.target.lanes), scheduler.threads)
+    if ways == 1:
+        return 1
+    blocks = math.prod(leading) * ceil_div(rows, height)
+    return ways * min(max(blocks // ways // (_BLOCKS_PER_MASK if kernel.mask else 1), 1), _CHUNKS_PER_THREAD)
 
 
 def _most_vectors(target: Target) -> int:
