@@ -83,7 +83,7 @@ def test_a_leak_would_be_noticed(isolated):
 
 
 def test_ctrl_c_stops_an_endless_loop(backends):
-    model = armnnpy.load(countdown(), backends)
+    model = armnnpy.load(countdown(), backends, limits=armnnpy.Limits(loop_rounds=1 << 40))
     assert model.run(np.int32(-3)) == [0]
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
     try:
@@ -97,7 +97,7 @@ def test_ctrl_c_stops_an_endless_loop(backends):
 
 def is_interrupted(step, function, *arguments):
     """Raises KeyboardInterrupt as the function's `step`th call begins or ends, which is where Python looks for it."""
-    steps = itertools.count()
+    steps, failure = itertools.count(), armnnpy.ExecutionError  # the first look-up of a name is a call too
 
     def interrupt(frame, event, _):
         if event in ("call", "c_return") and "armnnpy" in frame.f_code.co_filename and next(steps) == step:
@@ -108,7 +108,7 @@ def is_interrupted(step, function, *arguments):
         function(*arguments)
     except KeyboardInterrupt:
         return True
-    except armnnpy.ExecutionError:
+    except failure:
         pass
     finally:
         sys.setprofile(None)
