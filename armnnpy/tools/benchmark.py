@@ -3,11 +3,9 @@
 import contextlib
 import dataclasses
 import os
-import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from armnnpy.errors import ArmnnError, ExecutionError, InvalidArgumentError
 from armnnpy.options import Options
 from armnnpy.parsers import ModelSource
 from armnnpy.parsers.source import open_source
+from armnnpy.system import host
 from armnnpy.tensor import Array
 from armnnpy.tools.engines import (
     LITERT,
@@ -164,7 +163,7 @@ def _entrants(
     if names is None:
         names = available_backends(options) + ([LITERT] if has_litert() else [])
     if threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = host.cores()
         threads = sorted({cores, *(1 << power for power in range(cores.bit_length()))})
     counts = [Options(threads=n).threads for n in (threads if isinstance(threads, Iterable) else [threads])]
     engines = list(map(engine_id, names.split(",") if isinstance(names, str) else names))
@@ -181,7 +180,7 @@ class _Stopwatch:
     ) -> None:
         if entrant.engine in PEERS:
             from armnnpy.tools import litert  # noqa: F401  (armnnpy's own import is not timed either)
-        self._feeds, self._memory, self._runs = feeds, _peak_memory(), 0
+        self._feeds, self._memory, self._runs = feeds, host.peak_memory(), 0
         start = time.perf_counter()
         self._engine, fallback = _open(entrant, source, feeds[0], options)
         loaded = time.perf_counter()
@@ -200,7 +199,7 @@ class _Stopwatch:
             start = clock()
             run(*feed)
             times.append(clock() - start)
-        return np.array(times), dataclasses.replace(self._timing, memory_bytes=_peak_memory() - self._memory)
+        return np.array(times), dataclasses.replace(self._timing, memory_bytes=host.peak_memory() - self._memory)
 
 
 def _open(entrant: _Entrant, source: ModelSource, feed: list[Array], options: dict[str, Any]) -> tuple[Any, int]:
@@ -216,11 +215,3 @@ def _open(entrant: _Entrant, source: ModelSource, feed: list[Array], options: di
     model = load(source, with_fallback(engine), threads=threads, **options)
     require_used(engine, model, options)
     return model, sum(record.backend != engine for record in model.placement)
-
-
-def _peak_memory() -> int:
-    with contextlib.suppress(OSError, IndexError):  # getrusage would start from the parent's peak on Linux
-        return int(Path("/proc/self/status").read_bytes().split(b"VmHWM:")[1].split()[0]) << 10
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << (0 if sys.platform == "darwin" else 10)

@@ -12,8 +12,8 @@ import pytest
 
 import armnnpy
 from armnnpy import tools
-from armnnpy.backends.cpu import memory
 from armnnpy.backends.cpu.runtime import library
+from armnnpy.system import linux
 from armnnpy.utils import progress
 
 pytestmark = pytest.mark.backend("CpuAcc")
@@ -116,20 +116,20 @@ def refuse(*_):
 
 
 def test_code_is_mapped_from_a_temporary_file_where_memory_files_are_refused(check, monkeypatch):
-    monkeypatch.setattr(memory, "open_memory_file", refuse)
+    monkeypatch.setattr(linux, "open_memory_file", refuse)
     check.on("CpuAcc", MODEL)
 
 
 def test_code_needs_no_temporary_file_where_python_lacks_memfd_create(check, monkeypatch):
     monkeypatch.delattr(os, "memfd_create", raising=False)
-    monkeypatch.setattr(memory, "_temporary_file", refuse)
+    monkeypatch.setattr(linux, "_temporary_file", refuse)
     check.on("CpuAcc", MODEL)
 
 
 @pytest.mark.parametrize(
     ("broken", "message"),
     [
-        ([(memory, "open_memory_file"), (memory, "_temporary_file")], "may not map generated code.*TMPDIR"),
+        ([(linux, "open_memory_file"), (linux, "_temporary_file")], "may not map generated code.*TMPDIR"),
         ([(library, "compile_object")], "LLVM cannot be loaded.*pip install llvmlite"),
     ],
 )

@@ -11,9 +11,10 @@ import pytest
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, ReduceDescriptor, SoftmaxDescriptor, TensorInfo
-from armnnpy.backends.cpu.runtime.threads import default_threads, quota_cores
+from armnnpy.backends.cpu.runtime.threads import default_threads
 
 pytestmark = pytest.mark.backend("CpuAcc")
+watches_linux_threads = pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux about threads")
 
 
 def load(descriptor, shape, threads):
@@ -55,6 +56,7 @@ def test_long_reductions_give_the_same_bits_on_any_number_of_threads(rng, descri
     assert all(np.array_equal(alone, other) for other in others)
 
 
+@watches_linux_threads
 def test_workers_sleep_when_idle_and_end_with_the_model():
     x, before = np.ones((64, 4096), "float32"), tasks()
     model = load(SoftmaxDescriptor(), x.shape, 5)
@@ -73,6 +75,7 @@ def test_workers_sleep_when_idle_and_end_with_the_model():
     eventually(lambda: not tasks() & workers)
 
 
+@watches_linux_threads
 def test_workers_hardly_spin_after_requests_that_come_far_apart():
     """It counts a worker's own processor time, which a busy machine does not add to. A full spin takes 1 ms."""
     x, before = np.ones((16, 4096), "float32"), tasks()
@@ -104,6 +107,7 @@ def test_a_run_releases_the_gil():
         other.join()
 
 
+@watches_linux_threads
 def test_the_default_follows_the_affinity():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
@@ -112,21 +116,3 @@ def test_the_default_follows_the_affinity():
         assert armnnpy.backend_info("CpuAcc").devices[0]["threads"] == 1
     finally:
         os.sched_setaffinity(0, cores)
-
-
-@pytest.mark.parametrize(
-    ("membership", "files", "cores"),
-    [
-        ("0::/", {"cpu.max": "250000 100000"}, 2),
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "300000 100000"}, 3),
-        ("0::/gone", {"cpu.max": "50000 100000"}, 0),
-        ("3:memory:/m\n2:cpu,cpuacct:/c", {"cpu/c/cpu.cfs_quota_us": "400000", "cpu/c/cpu.cfs_period_us": "100000"}, 4),
-        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 16),
-        ("nonsense", {"cpu.max": "a b c"}, 16),
-    ],
-)
-def test_quotas_of_control_groups(tmp_path, membership, files, cores):
-    for name, text in (files | {"membership": membership}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert quota_cores(tmp_path, tmp_path / "membership") == cores

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,8 +11,20 @@ from armnnpy.backends.cpu.codegen.scheduler import Scheduler
 from armnnpy.backends.cpu.memory import MappedCode, address_of
 from armnnpy.backends.cpu.runtime.library import generate
 from armnnpy.backends.cpu.workloads.table import WORKLOADS
+from armnnpy.compiler.llvm import PTR
 from armnnpy.compiler.llvm.compiler import compile_object
 from armnnpy.compiler.llvm.linker import link
+from armnnpy.system import host
+
+
+@dataclass(frozen=True)
+class FromHost(Routine):
+    """Calls a routine in its own convention. It takes the addresses of the routine and its arguments, and the bases."""
+
+    def emit(self, code):
+        code.convention = code.target.architecture.windows_convention if host.has_win64_calls else ""
+        call = code.parameters[0].pointing_to(PTR)
+        code.call_void(call[0], call[1], code.parameters[1])
 
 
 @functools.cache
@@ -45,7 +58,8 @@ def run_kernels(kernels, target, threads=1):
 
             words = np.array([encoded(word, owners) for word in arguments])
             bases = np.array(list(owners))
-            entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(mapped(routine, target).addresses[0])
-            entry(address_of(words), address_of(bases))
+            entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 2)(mapped(FromHost(), target).addresses[0])
+            call = np.array([mapped(routine, target).addresses[0], address_of(words)])
+            entry(address_of(call), address_of(bases))
     assert not memory.get(FAULT, np.zeros(1)).any()
     return memory[kernels[-1].output.tensor]

@@ -5,7 +5,6 @@ before they are written, and the scratch memory before each task.
 """
 
 import functools
-import platform
 import struct
 import subprocess
 import tempfile
@@ -25,6 +24,8 @@ from armnnpy.optimizer import Planner
 from armnnpy.optimizer.open_plans import OpenPlans
 from armnnpy.runtime.parts import partition
 from armnnpy.sizes import binder
+from armnnpy.system import host
+from armnnpy.system.base import Waiting, WaitKind
 
 START, PAGE, POISON = 0x1000_0000, 1 << 16, 0xFF
 ALLOWED_OVERREAD = 64
@@ -37,7 +38,7 @@ ARCHITECTURES = {
 
 
 def emulator_for(target):
-    return None if target.architecture.name == platform.machine() else f"qemu-{target.architecture.name}"
+    return None if target.architecture.name == host.architecture else f"qemu-{target.architecture.name}"
 
 
 class Image:
@@ -145,7 +146,7 @@ def _run(plan, commands, backend, target, arrays, threads, at_end, axes=()):
     system = image.add(bytes.fromhex(syscall))
     # No worker is started, so the caller claims every chunk, and never sleeps or yields.
     pool, pool_address = np.zeros(dispatch.pool_words(threads), np.int64), image.add(b"", 128)
-    dispatch.initialize_pool(pool, pool_address, threads, system, 0)
+    dispatch.initialize_pool(pool, pool_address, threads, Waiting(WaitKind.FUTEX))
     image.add_numbers(pool)
     words = commands.words.copy()
     words[list(commands.open_words)] = bound(tuple(commands.open_words.values()))

@@ -1,7 +1,6 @@
 """CpuAcc's side of the backend contract."""
 
 import functools
-import platform
 import weakref
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -12,12 +11,13 @@ from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Sup
 from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
 from armnnpy.backends.cpu.codegen.scheduler import Packings, Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
+from armnnpy.backends.cpu.known_answers import check_in_child
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
 from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
 from armnnpy.backends.cpu.sized_factory import SizedWorkloadFactory
-from armnnpy.backends.cpu.targets import TARGETS, processor_facts, require_runnable, target_named
+from armnnpy.backends.cpu.targets import TARGETS, require_runnable, target_named
 from armnnpy.backends.cpu.workloads.base import CpuWorkload
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Scan, Sliding
@@ -26,6 +26,7 @@ from armnnpy.errors import InvalidArgumentError
 from armnnpy.layers.shapes import has_open_sizes
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
+from armnnpy.system import host
 
 _MOST_THREADS = 256
 
@@ -49,6 +50,7 @@ class CpuBackend(KernelBackend):
     known_options = {  # noqa: RUF012
         "target": Option(None, f"One of {', '.join(TARGETS)}, or a processor's name. The default is this one's best."),
         "compile_only": Option(False, "Only fill the cache, for any target. The model cannot run.", (False, True)),
+        "check_first": Option(True, "On an untested system, check answers in a child process.", (False, True)),
     }
 
     pool: ThreadPool
@@ -72,6 +74,8 @@ class CpuBackend(KernelBackend):
         options = self.options
         cache = RequiredCache(options) if self._compile_only else DiskCache(options)
         self.library = Library(self.target, cache)
+        if not host.is_tested and self.own_options["check_first"] and not self._compile_only:
+            check_in_child(self.target, self.library.identity, cache)
         context = source_digest(WHOLE_PACKAGE), self.library.identity, self.threads, options.fast_math, options.passes
         # A profile should show what each step of loading costs.
         self._program_cache = ProgramCache(None if options.profile else cache, f"{self.id} {context}")
@@ -85,8 +89,7 @@ class CpuBackend(KernelBackend):
         vars(self).pop("pool", None)
 
     def devices(self) -> list[dict[str, Any]]:
-        name = processor_facts().get("model name", platform.machine())
-        return [{"name": name, "target": self.target.name, "threads": self.threads}]
+        return [{"name": host.processor_name, "target": self.target.name, "threads": self.threads}]
 
     # The methods that need the generators import them, because a program from the cache needs none.
 

@@ -1,6 +1,5 @@
 """One stream's memory for a program, and the workloads that run on it."""
 
-import ctypes
 import functools
 import math
 import mmap
@@ -114,7 +113,7 @@ class NativeCall:
         job[[Job.POOL, Job.BASES, Job.BASES_PER_THREAD]] = factory.pool.address, address_of(bases), bases.shape[1]
         job[[Job.TASKS, Job.TASK_COUNT]] = address_of(table), len(table)
         self._kept = job, table, bases, factory.memory, factory.pool, factory.program, factory.context.state
-        self._run = functools.partial(factory.pool.run, ctypes.c_void_p(address_of(job)))
+        self._run = factory.pool.runner(address_of(job))
         self._results = [factory.direct[t] for layer in layers for t in factory.program.begun_by(layer)]
         self._fault = factory.place(FAULT)
         self._checked = [str(layer) for layer in layers if layer.checks_indices]

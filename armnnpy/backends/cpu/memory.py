@@ -1,17 +1,13 @@
 """Aligned memory for tensors and packed constants, and executable memory for code."""
 
-import contextlib
 import ctypes
-import functools
 import mmap
-import os
 import weakref
-from typing import Any
 
 import numpy as np
 
 from armnnpy.errors import BackendUnavailableError, ExecutionError
-from armnnpy.system.memory_files import open_memory_file
+from armnnpy.system import host
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
 
@@ -24,12 +20,9 @@ def allocate(size: int) -> Array:
     """Zeroed bytes that start on a page. Large blocks ask for huge pages, which spare the address cache."""
     boundary = _HUGE_PAGE if size >= _HUGE_PAGE // 4 else mmap.PAGESIZE
     try:
-        mapping = mmap.mmap(-1, align(size, boundary) + boundary, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        mapping = host.map_data(align(size, boundary) + boundary, huge_pages=boundary == _HUGE_PAGE)
     except (OSError, OverflowError):
         raise ExecutionError(f"CpuAcc cannot allocate {size:,} bytes. Free memory, or use smaller inputs.") from None
-    if boundary == _HUGE_PAGE:
-        with contextlib.suppress(OSError):
-            mapping.madvise(mmap.MADV_HUGEPAGE)
     block = np.frombuffer(mapping, np.uint8)
     start = -address_of(block) % boundary
     return block[start : start + size]
@@ -83,50 +76,18 @@ class ConstantPool:
         raise AssertionError("routines read constants only from the pool")
 
 
-@functools.cache
-def libc() -> Any:
-    library = ctypes.CDLL(None, use_errno=True)
-    library.mmap.restype = ctypes.c_void_p
-    library.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long]
-    library.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-    return library
-
-
 class MappedCode:
-    """Images mapped read-execute from a file, so that no page is ever both writable and executable."""
+    """Images in executable memory. No page of it is ever writable as well."""
 
     def __init__(self, images: list[bytes], alignment: int) -> None:
         content, offsets = bytearray(), []
         for image in images:
             offsets.append(align(len(content), alignment))
             content += bytes(offsets[-1] - len(content)) + image
-        start = _map_executable(bytes(content))
-        self.addresses = [start + offset for offset in offsets]
-        weakref.finalize(self, libc().munmap, start, len(content)).atexit = False
-
-
-def _map_executable(content: bytes) -> int:
-    problem = ""
-    for backing in (functools.partial(open_memory_file, "armnnpy"), _temporary_file):
         try:
-            with backing() as file:
-                written = 0
-                while written < len(content):
-                    written += os.write(file.fileno(), content[written:])
-                protection = mmap.PROT_READ | mmap.PROT_EXEC
-                address = libc().mmap(None, len(content), protection, mmap.MAP_PRIVATE, file.fileno(), 0)
-                if address != ctypes.c_void_p(-1).value:
-                    return int(address)
-                problem = os.strerror(ctypes.get_errno())
+            start = host.map_code(bytes(content))
         except OSError as error:
-            problem = str(error)
-    raise BackendUnavailableError(
-        f"This process may not map generated code ({problem})",
-        "Allow memfd_create, or set TMPDIR to a folder that is not mounted noexec.",
-    )
-
-
-def _temporary_file() -> Any:
-    import tempfile
-
-    return tempfile.TemporaryFile()
+            cause = f"This process may not map generated code ({error.strerror or error})"
+            raise BackendUnavailableError(cause, host.map_code_remedy) from None
+        self.addresses = [start + offset for offset in offsets]
+        weakref.finalize(self, host.unmap_code, start, len(content)).atexit = False

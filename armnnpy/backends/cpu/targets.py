@@ -1,15 +1,13 @@
 """The one table from processor features to vector width, matrix instructions and tiles."""
 
-import functools
-import platform
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from armnnpy.backends.cpu.isa import aarch64, x86_64
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
 from armnnpy.compiler.llvm.compiler import Machine
 from armnnpy.errors import BackendUnavailableError, unknown_name
+from armnnpy.system import host
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -21,7 +19,7 @@ class Target:
     attributes: str = ""
     """These three are as LLVM names them."""
     flags: frozenset[str] = frozenset()
-    """What /proc/cpuinfo must list."""
+    """The processor features that it needs, as Linux names them."""
     lanes: int
     """32-bit lanes in a vector register."""
     registers: int
@@ -47,7 +45,9 @@ class Target:
 
     @property
     def machine(self) -> Machine:
-        return Machine(self.architecture.triple, self.cpu, self.features, self.attributes)
+        architecture = self.architecture
+        features = ",".join(filter(None, [self.features, architecture.portable_features]))
+        return Machine(architecture.triple, self.cpu, features, f"{self.attributes} {architecture.portable_attributes}")
 
 
 _SSE2 = Target(
@@ -166,31 +166,19 @@ def target_named(name: object) -> Target:
     return known[name.lower()]
 
 
-@functools.cache
-def processor_facts() -> dict[str, str]:
-    """The first processor's entry in /proc/cpuinfo, or nothing where that is hidden."""
-    try:
-        with Path("/proc/cpuinfo").open(errors="replace") as file:
-            lines = list(iter(lambda: file.readline().strip(), ""))
-    except OSError:
-        return {}
-    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-
-
 def host_targets() -> list[Target]:
     """The targets that this machine runs, best first."""
-    facts = processor_facts()
-    flags = set((facts.get("flags") or facts.get("Features", "")).split())
-    if sys.platform != "linux" or sys.maxsize < 2**32:
+    if (host.architecture, sys.platform) == ("aarch64", "win32"):  # its stacks need probes, which that code lacks
         return []
-    return [t for t in TARGETS.values() if t.architecture.name == platform.machine() and t.flags <= flags]
+    native = (target for target in TARGETS.values() if target.architecture.name == host.architecture)
+    return [target for target in native if target.flags <= host.processor_features]
 
 
 def require_runnable(target: Target) -> None:
     runnable = host_targets()
     if not runnable:
         raise BackendUnavailableError(
-            f"It generates code for 64-bit Linux on x86-64 and AArch64, not for {sys.platform} on {platform.machine()}",
+            f"It needs x86-64, or AArch64 outside Windows, and this is {host.architecture} on {sys.platform}",
             "Use GpuAcc or CpuRef here.",
         )
     if target not in runnable:

@@ -245,13 +245,15 @@ class Function:
     def __init__(self, name: str, parameters: Sequence[IrType], index: IrType = I64) -> None:
         self.name, self.index = name, index
         self.parameters = [Value(self, kind, f"%p{number}") for number, kind in enumerate(parameters)]
+        self.convention = ""
+        """How it is called, as IR spells it, if not in the target's usual way."""
         self.declarations: dict[str, str] = {}
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
 
     def definition(self) -> str:
-        header = f"define void @{self.name}({', '.join(map(str, self.parameters))}) #0 {{"
+        header = f"define {self.convention} void @{self.name}({', '.join(map(str, self.parameters))}) #0 {{"
         return "\n".join([header, *self._slots, *self._lines, "ret void", "}"])
 
     def emit(self, kind: IrType, instruction: str) -> Value:
@@ -287,8 +289,8 @@ class Function:
         """Calls an intrinsic by name, or a function through a pointer."""
         return self.emit(result, self._call(callee, str(result), arguments))
 
-    def call_void(self, callee: str | Value, *arguments: Value) -> None:
-        self.statement(self._call(callee, "void", arguments))
+    def call_void(self, callee: str | Value, *arguments: Value, convention: str = "") -> None:
+        self.statement(self._call(callee, "void", arguments, convention))
 
     @contextlib.contextmanager
     def loop(self, start: Index, stop: Index, step: Index = 1, *, never_empty: bool = False) -> Iterator[Value]:
@@ -328,12 +330,12 @@ class Function:
     def _label(self) -> str:
         return f"b{next(self._numbers)}"
 
-    def _call(self, callee: str | Value, result: str, arguments: Sequence[Value]) -> str:
+    def _call(self, callee: str | Value, result: str, arguments: Sequence[Value], convention: str = "") -> str:
         if isinstance(callee, str):
             types = ", ".join(str(argument.type) for argument in arguments)
             self.declarations[callee] = f"declare {result} @{callee}({types})"
         target = f"@{callee}" if isinstance(callee, str) else callee.text
-        return f"call {result} {target}({', '.join(map(str, arguments))})"
+        return f"call {convention} {result} {target}({', '.join(map(str, arguments))})"
 
 
 def concatenate(vectors: Sequence[Value]) -> Value:

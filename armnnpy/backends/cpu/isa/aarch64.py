@@ -33,6 +33,7 @@ TBX = TableLookup(_tbx, cost=4)
 class AArch64(Architecture):
     name = "aarch64"
     triple = "aarch64-unknown-linux-gnu"
+    portable_features = "+reserve-x18"  # macOS may overwrite that register at any time
     code_alignment = 4096  # code finds its constants by page
     futex_call = 98
     multiplies_by_lane = True

@@ -71,8 +71,13 @@ class TableLookup:
 
 class Architecture(ABC):
     name: ClassVar[str]
-    """As `platform.machine()` has it on Linux."""
+    """As Linux names it."""
     triple: ClassVar[str]
+    portable_attributes: ClassVar[str] = ""
+    portable_features: ClassVar[str] = ""
+    """These two make the triple's code keep the rules of the other operating systems too."""
+    windows_convention: ClassVar[str] = ""
+    """Windows' calling convention, where it is not the triple's."""
     code_alignment: ClassVar[int]
     futex_call: ClassVar[int]
     multiplies_by_lane: ClassVar[bool]

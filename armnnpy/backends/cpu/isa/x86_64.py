@@ -78,6 +78,9 @@ PSHUFB = TableLookup(_pshufb, cost=14)
 class X86(Architecture):
     name = "x86_64"
     triple = "x86_64-unknown-linux-gnu"
+    # Windows may overwrite what is below the stack pointer, and grows a stack only a page at a time.
+    portable_attributes = 'noredzone "probe-stack"="inline-asm"'
+    windows_convention = "win64cc"
     code_alignment = 64
     futex_call = 202
     multiplies_by_lane = False

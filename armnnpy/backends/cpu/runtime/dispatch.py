@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.runtime import waiting
 from armnnpy.backends.cpu.runtime.instructions import Interpreter
+from armnnpy.backends.cpu.runtime.waiting import Waiter, atomic_load
 from armnnpy.compiler.llvm import BOOL, I64, PTR, Pointer, Value, Variable
+from armnnpy.system.base import Waiting
 from armnnpy.tensor import Array
 
 _LINE = 16  # words: two cache lines, since processors fetch them in pairs
 _SHORTEST_SPIN_NS, _LONGEST_SPIN_NS = 20_000, 1_000_000
 _SPINS_BETWEEN_CLOCKS = 1 << 6
 _SPINS_BETWEEN_YIELDS = 1 << 9
-_FUTEX_WAIT, _FUTEX_WAKE = 128, 129
-_CLOCK_MONOTONIC = 1
 
 
 class Job(IntEnum):
@@ -43,18 +44,16 @@ class Job(IntEnum):
 
 
 class _Pool(IntEnum):
-    TICKETS = 0  # issued to each lane so far; workers sleep on its low half
+    TICKETS = 0  # issued to each lane so far; workers sleep until it changes
     BOUNDS = 1
     CHUNKS = 2
     BASES = 3
     BASES_PER_THREAD = 4
     STOPPING = 5
     THREADS = _LINE
-    SYSCALL = _LINE + 1
-    YIELD = _LINE + 2
-    SLEEPERS = _LINE + 3
-    CLOCK = _LINE + 4
+    SLEEPERS = _LINE + 1
     BUSY = 2 * _LINE
+    WAITER = 3 * _LINE
 
 
 class _Lane(IntEnum):
@@ -65,17 +64,27 @@ class _Lane(IntEnum):
 
 
 def lane_offset(thread: int) -> int:
-    return (3 + thread) * _LINE
+    return _Pool.WAITER + waiting.WORDS + thread * _LINE
 
 
 pool_words = lane_offset
 
 
-def initialize_pool(words: Array, address: int, threads: int, syscall: int, yield_call: int, clock: int = 0) -> None:
-    """The last three are the addresses of syscall, sched_yield and clock_gettime. Only workers read the clock."""
-    words[[_Pool.THREADS, _Pool.SYSCALL, _Pool.YIELD, _Pool.CLOCK]] = threads, syscall, yield_call, clock
+def mutex_and_condition(pool: int) -> tuple[int, int]:
+    """The addresses that a pool at this address has for them."""
+    return pool + 8 * (_Pool.WAITER + waiting.MUTEX), pool + 8 * (_Pool.WAITER + waiting.CONDITION)
+
+
+def initialize_pool(words: Array, address: int, threads: int, calls: Waiting) -> None:
+    words[_Pool.THREADS] = threads
+    words[_Pool.WAITER :][: len(calls)] = calls
     for thread in range(threads):
         words[[lane_offset(thread) + _Lane.POOL, lane_offset(thread) + _Lane.THREAD]] = address, thread
+
+
+def forget_sleepers(words: Array) -> None:
+    """For a forked child. It has no workers to wake, and one of its parent's may have held the mutex."""
+    words[_Pool.SLEEPERS] = 0
 
 
 @dataclass(frozen=True)
@@ -129,15 +138,15 @@ class Work(Routine):
         pool, thread = lane[_Lane.POOL].pointing_to(I64), lane[_Lane.THREAD]
         code.target.architecture.flush_denormals(code)
         seen, spins = Variable(code.as_index(0)), Variable(code.as_index(0))
-        idle_since, timeout = Variable(_nanoseconds(code, pool)), Variable(code.as_index(_SHORTEST_SPIN_NS))
+        idle_since, timeout = Variable(_waiter(code, pool).nanoseconds()), Variable(code.as_index(_SHORTEST_SPIN_NS))
         with code.forever() as leave_if:
-            tickets = _atomic_load(pool + _Pool.TICKETS)
-            leave_if(_atomic_load(pool + _Pool.STOPPING) > 0)
+            tickets = atomic_load(pool + _Pool.TICKETS)
+            leave_if(atomic_load(pool + _Pool.STOPPING) > 0)
             with code.when(tickets > seen.get()):
                 _claim_chunks(code, pool, thread, tickets)
                 seen.set(tickets)
                 spins.set(code.as_index(0))
-                idle_since.set(_nanoseconds(code, pool))
+                idle_since.set(_waiter(code, pool).nanoseconds())
             _spin(code, pool, spins)
             with code.when((spins.get() % _SPINS_BETWEEN_CLOCKS).equals(0)):
                 _sleep_when_due(code, pool, tickets, idle_since.get(), timeout)
@@ -156,6 +165,16 @@ class Stop(Routine):
         _issue(code, pool, code.as_index(1))
 
 
+@dataclass(frozen=True)
+class EnterFromWindows(Routine):
+    """Calls a routine for a caller with Windows' convention. It takes two words: the routine, and its argument."""
+
+    def emit(self, code: RoutineBuilder) -> None:
+        code.convention = code.target.architecture.windows_convention
+        call = code.parameters[0].pointing_to(PTR)
+        code.call_void(call[0], call[1])
+
+
 def _make_calls(code: RoutineBuilder, bounds: Pointer, chunks: Value, bases: Pointer) -> None:
     call, end = Variable(bounds[0]), bounds[chunks]
     with code.forever() as leave_if:
@@ -167,8 +186,8 @@ def _make_calls(code: RoutineBuilder, bounds: Pointer, chunks: Value, bases: Poi
 
 def _issue(code: RoutineBuilder, pool: Pointer, count: Value) -> Value:
     tickets = _atomic_add(pool + _Pool.TICKETS, count) + count
-    with code.when(_atomic_load(pool + _Pool.SLEEPERS) > 0):
-        _futex(code, pool, _FUTEX_WAKE, pool[_Pool.THREADS])
+    with code.when(atomic_load(pool + _Pool.SLEEPERS) > 0):
+        _waiter(code, pool).wake()
     return tickets
 
 
@@ -178,7 +197,7 @@ def _claim_chunks(code: RoutineBuilder, pool: Pointer, thread: Value, tickets: V
         owner = (turn < threads).select(turn, turn - threads)
         lane = pool + (owner * _LINE + lane_offset(0))
         with code.forever() as leave_if:
-            ticket = _atomic_load(lane + _Lane.CLAIMED)
+            ticket = atomic_load(lane + _Lane.CLAIMED)
             leave_if(ticket >= tickets)
             with code.when(_exchange(lane + _Lane.CLAIMED, ticket, ticket + 1)):
                 # The leader waits for this chunk, so the task's words stay as they are until it is done.
@@ -191,7 +210,7 @@ def _claim_chunks(code: RoutineBuilder, pool: Pointer, thread: Value, tickets: V
 def _await_lanes(code: RoutineBuilder, pool: Pointer, tickets: Value) -> None:
     spins = Variable(code.as_index(0))
     with code.loop(0, pool[_Pool.THREADS]) as thread, code.forever() as leave_if:
-        leave_if(_atomic_load(pool + (thread * _LINE + lane_offset(0) + _Lane.DONE)) >= tickets)
+        leave_if(atomic_load(pool + (thread * _LINE + lane_offset(0) + _Lane.DONE)) >= tickets)
         _spin(code, pool, spins)
 
 
@@ -200,35 +219,24 @@ def _spin(code: RoutineBuilder, pool: Pointer, spins: Variable) -> None:
     code.target.architecture.pause(code)
     spins.set(spins.get() + 1)
     with code.when((spins.get() & (_SPINS_BETWEEN_YIELDS - 1)).equals(0)):
-        code.call_void(pool.cast(PTR)[_Pool.YIELD])
+        _waiter(code, pool).yield_core()
 
 
 def _sleep_when_due(code: RoutineBuilder, pool: Pointer, tickets: Value, idle_since: Value, timeout: Variable) -> None:
     """Sleeps until more tickets are issued, if the worker has spun for long enough, and then adapts its timeout."""
-    idle = _nanoseconds(code, pool) - idle_since
+    idle = _waiter(code, pool).nanoseconds() - idle_since
     with code.when(idle > timeout.get()):
-        is_between_jobs = _atomic_load(pool + _Pool.BUSY).equals(0)
+        is_between_jobs = atomic_load(pool + _Pool.BUSY).equals(0)
         with code.when(is_between_jobs | (idle > _LONGEST_SPIN_NS)):
             _atomic_add(pool + _Pool.SLEEPERS, code.as_index(1))
-            _futex(code, pool, _FUTEX_WAIT, tickets & 0xFFFFFFFF)
+            _waiter(code, pool).sleep(tickets)
             _atomic_add(pool + _Pool.SLEEPERS, code.as_index(-1))
-            gap = _nanoseconds(code, pool) - idle_since
+            gap = _waiter(code, pool).nanoseconds() - idle_since
             timeout.set((gap < _LONGEST_SPIN_NS).select((2 * gap).min(_LONGEST_SPIN_NS), _SHORTEST_SPIN_NS))
 
 
-def _nanoseconds(code: RoutineBuilder, pool: Pointer) -> Value:
-    time = code.stack(I64, 2)
-    code.call_void(pool.cast(PTR)[_Pool.CLOCK], code.as_index(_CLOCK_MONOTONIC), time.address)
-    return time[0] * 1_000_000_000 + time[1]
-
-
-def _futex(code: RoutineBuilder, pool: Pointer, operation: int, value: Value) -> None:
-    number, kind, no_timeout = map(code.as_index, (code.target.architecture.futex_call, operation, 0))
-    code.call_void(pool.cast(PTR)[_Pool.SYSCALL], number, (pool + _Pool.TICKETS).address, kind, value, no_timeout)
-
-
-def _atomic_load(word: Pointer) -> Value:
-    return word.address.function.emit(I64, f"load atomic i64, {word.address} seq_cst, align 8")
+def _waiter(code: RoutineBuilder, pool: Pointer) -> Waiter:
+    return Waiter(code, pool + _Pool.WAITER, pool + _Pool.TICKETS)
 
 
 def _atomic_add(word: Pointer, amount: Value) -> Value:

@@ -1,28 +1,46 @@
 """The process's worker threads, and the native entry point that runs tasks on them."""
 
 import ctypes
-import math
+import functools
 import os
-import signal
 import threading
 import weakref
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Routine
-from armnnpy.backends.cpu.memory import MappedCode, address_of, allocate, libc
+from armnnpy.backends.cpu.memory import MappedCode, address_of, allocate
 from armnnpy.backends.cpu.runtime import dispatch
+from armnnpy.system import host
 from armnnpy.tensor import Array
+from armnnpy.utils import forks
 
-DISPATCH: list[Routine] = [dispatch.RunJob(), dispatch.Work(), dispatch.Stop()]
+DISPATCH: list[Routine] = [dispatch.RunJob(), dispatch.Work(), dispatch.Stop(), dispatch.EnterFromWindows()]
 
+_RUN_JOB, _WORK, _STOP, _ENTER_FROM_WINDOWS = range(len(DISPATCH))
 _MOST_DEFAULT_THREADS = 16
 _NATIVE_CALL = ctypes.CFUNCTYPE(None)  # with no argument types to convert by, a call is quicker
 
 _pools = weakref.WeakValueDictionary[tuple[int, int], "ThreadPool"]()
 _pools_lock = threading.Lock()
+
+
+class _Entry(NamedTuple):
+    """A call of a dispatch routine, as the host's C code would make it."""
+
+    function: int
+    argument: Any
+
+    @staticmethod
+    def of(code: MappedCode, routine: int, argument: int) -> "_Entry":
+        if host.has_win64_calls:
+            return _Entry(code.addresses[_ENTER_FROM_WINDOWS], (ctypes.c_void_p * 2)(code.addresses[routine], argument))
+        return _Entry(code.addresses[routine], ctypes.c_void_p(argument))
+
+    def bound(self) -> functools.partial[None]:
+        return functools.partial(_NATIVE_CALL(self.function), self.argument)
 
 
 class ThreadPool:
@@ -31,32 +49,31 @@ class ThreadPool:
     def __init__(self, threads: int, load: Callable[[list[Routine]], MappedCode]) -> None:
         self.threads = threads
         self._code = load(DISPATCH)
-        self.run: Callable[[ctypes.c_void_p], None] = _NATIVE_CALL(self._code.addresses[0])
-        """Takes the address of a job, and releases the GIL while it runs."""
         self._memory = allocate(8 * dispatch.pool_words(threads)).view(np.int64)
         self.address = address_of(self._memory)
-        self._workers: list[ctypes.c_ulong] | None = None
-        functions = libc().syscall, libc().sched_yield, libc().clock_gettime
-        addresses = [ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions]
-        dispatch.initialize_pool(self._memory, self.address, threads, *addresses)
+        self._workers: dict[int, _Entry] | None = None
+        calls = host.prepare_waiting(*dispatch.mutex_and_condition(self.address))
+        dispatch.initialize_pool(self._memory, self.address, threads, calls)
+        forks.notify_in_child(self)
+
+    def runner(self, job: int) -> functools.partial[None]:
+        """A call that runs the job at this address, and releases the GIL meanwhile."""
+        return _Entry.of(self._code, _RUN_JOB, job).bound()
 
     def start(self) -> None:
         """Starts the workers when a model first has work for them. The caller does the share of any that fail."""
         with _pools_lock:
             if self._workers is not None:
                 return
-            self._workers = []
+            self._workers = {}
             weakref.finalize(self, _stop, os.getpid(), self._code, self._memory, self._workers)
-            # Workers inherit this mask, which leaves every signal to Python's own threads.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-            try:
-                for thread in range(1, self.threads):
-                    worker, lane = ctypes.c_ulong(), self.address + 8 * dispatch.lane_offset(thread)
-                    entry, argument = ctypes.c_void_p(self._code.addresses[1]), ctypes.c_void_p(lane)
-                    if libc().pthread_create(ctypes.byref(worker), None, entry, argument) == 0:
-                        self._workers.append(worker)
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            for thread in range(1, self.threads):
+                entry = _Entry.of(self._code, _WORK, self.address + 8 * dispatch.lane_offset(thread))
+                if (handle := host.start_thread(*entry)) is not None:
+                    self._workers[handle] = entry
+
+    def _after_fork(self) -> None:
+        dispatch.forget_sleepers(self._memory)
 
 
 def shared_pool(threads: int, load: Callable[[list[Routine]], MappedCode]) -> ThreadPool:
@@ -66,40 +83,14 @@ def shared_pool(threads: int, load: Callable[[list[Routine]], MappedCode]) -> Th
 
 
 def default_threads() -> int:
-    """The cores that this process may use, by its affinity and its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(min(cores, quota_cores(), _MOST_DEFAULT_THREADS), 1)
+    return min(host.fast_cores(), _MOST_DEFAULT_THREADS)
 
 
-def quota_cores(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
-    """The tightest CPU quota of this process's control groups, in whole cores."""
-    quotas = [float(_MOST_DEFAULT_THREADS)]
-    for line in _words(membership) or ["0::/"]:
-        _, controllers, name = [*line.split(":", 2), "", ""][:3]
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        group = Path(name.lstrip("/"))
-        for folder in (root / ("cpu" if controllers else "") / level for level in (group, *group.parents)):
-            limit = _words(folder / "cpu.max") or _words(folder / "cpu.cfs_quota_us") + _words(
-                folder / "cpu.cfs_period_us"
-            )
-            if len(limit) == 2 and all(map(str.isdigit, limit)):
-                quotas.append(int(limit[0]) / max(int(limit[1]), 1))
-    return math.floor(min(quotas))
-
-
-def _words(path: Path) -> list[str]:
-    try:
-        return path.read_text(errors="replace").split()
-    except OSError:
-        return []
-
-
-def _stop(owner: int, code: MappedCode, memory: Array, workers: list[ctypes.c_ulong]) -> None:
+def _stop(owner: int, code: MappedCode, memory: Array, workers: dict[int, _Entry]) -> None:
     if os.getpid() == owner:
-        _NATIVE_CALL(code.addresses[2])(ctypes.c_void_p(address_of(memory)))
-        for worker in workers:
-            libc().pthread_join(worker, None)
+        _Entry.of(code, _STOP, address_of(memory)).bound()()
+        for handle in workers:
+            host.join_thread(handle)
 
 
 def _renew_lock() -> None:

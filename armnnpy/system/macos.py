@@ -1,0 +1,36 @@
+"""macOS, written from Apple's documents. It has never run on a Mac."""
+
+import ctypes
+import functools
+import sys
+
+from armnnpy.system.posix import Posix
+
+
+class MacOs(Posix):
+    _rusage_unit = 1
+
+    @property
+    def processor_name(self) -> str:
+        return self._sysctl("machdep.cpu.brand_string").rstrip(b"\0").decode(errors="replace") or self.architecture
+
+    @functools.cached_property
+    def processor_features(self) -> frozenset[str]:
+        if self.architecture != "aarch64":
+            return super().processor_features
+        return frozenset({"asimd", "asimddp"})  # every Apple silicon Mac has these
+
+    def fast_cores(self) -> int:
+        return int.from_bytes(self._sysctl("hw.perflevel0.logicalcpu"), sys.byteorder) or self.cores()
+
+    def map_code(self, content: bytes) -> int:
+        address = super().map_code(content)
+        self._libc.sys_icache_invalidate(ctypes.c_void_p(address), ctypes.c_size_t(len(content)))
+        return address
+
+    def _sysctl(self, name: str) -> bytes:
+        """A setting's value, or nothing where this release lacks it."""
+        value = ctypes.create_string_buffer(256)
+        size = ctypes.c_size_t(len(value))
+        failed = self._libc.sysctlbyname(name.encode(), value, ctypes.byref(size), None, ctypes.c_size_t(0))
+        return b"" if failed else value.raw[: size.value]
