@@ -33,7 +33,7 @@ def load(
     """Makes a model ready to run.
 
     Args:
-        source: A path, the bytes of a .tflite file, or a Network.
+        source: A path, the bytes of a .tflite or .onnx file, or a Network.
         backends: Ids in order of preference. Only these run layers. The default is CpuAcc, then CpuRef.
         threads: How many threads CpuAcc uses. The default follows the cores that the process may use.
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.

@@ -12,10 +12,14 @@ from armnnpy.tensor import Quantization, TensorInfo
 
 @frozen
 class QuantizeDescriptor(ElementwiseDescriptor):
-    """Stores floats, or values quantized another way, as `dtype` with this quantization."""
+    """Stores floats, or values quantized another way, as `dtype` with this quantization.
+
+    A float halfway between two steps goes away from zero as in TFLite, or with `ties_to_even` as in ONNX.
+    """
 
     dtype: str
     quantization: Quantization
+    ties_to_even: bool = False
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         require(self.quantization is not None, "it needs a quantization")

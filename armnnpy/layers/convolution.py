@@ -9,9 +9,13 @@ from armnnpy.tensor import Shape, TensorInfo
 
 @frozen
 class SlidingDescriptor(Descriptor):
-    """What the 2D convolutions share. Pairs are (height, width); explicit padding is ((top, bottom), (left, right))."""
+    """What the 2D convolutions share. Pairs are (height, width); explicit padding is ((top, bottom), (left, right)).
+
+    With `ties_to_even`, integer sums are rescaled as in ONNX, and not as in TFLite.
+    """
 
     weight_inputs = (1, 2)
+    has_free_output_type = True
 
     stride: tuple[int, int] = (1, 1)
     padding: Padding | Pads = Padding.VALID
@@ -47,6 +51,7 @@ class Convolution2dDescriptor(SlidingDescriptor):
 
     asymmetric_inputs: bool = False
     pixel_ranges: bool = False
+    ties_to_even: bool = False
 
     def filter_shape(self, weights: TensorInfo) -> tuple[int, ...]:
         return self.layout.to_nhwc(weights.shape)
@@ -64,6 +69,8 @@ class Convolution2dDescriptor(SlidingDescriptor):
 @frozen
 class DepthwiseConvolution2dDescriptor(SlidingDescriptor):
     """Weights are [1, height, width, in * multiplier] in either layout. Output `c * multiplier + j` reads input `c`."""
+
+    ties_to_even: bool = False
 
     def infer(self, x: TensorInfo, weights: TensorInfo, bias: TensorInfo | None = None) -> TensorInfo:
         window = self.window(x, weights)
@@ -126,6 +133,7 @@ class FullyConnectedDescriptor(Descriptor):
 
     With int8 weights each row of a float input is quantized in the run, with a zero point if `asymmetric_inputs`.
     With `rounds_twice`, integer sums are rescaled as a convolution's are, as TFLite does for shuffled weights.
+    With `ties_to_even`, they are rescaled as in ONNX.
     """
 
     weight_inputs = (1, 2)
@@ -135,6 +143,7 @@ class FullyConnectedDescriptor(Descriptor):
     activation: Clamp = NO_CLAMP
     asymmetric_inputs: bool = False
     rounds_twice: bool = False
+    ties_to_even: bool = False
 
     def infer(self, x: TensorInfo, weights: TensorInfo, bias: TensorInfo | None = None) -> TensorInfo:
         require_rank(weights, 2, "the weights")

@@ -43,6 +43,18 @@ class UnaryOperation(StrEnum):
     LOGICAL_NOT = auto()
     REAL = auto()
     IMAG = auto()
+    ERF = auto()
+    EXPM1 = auto()
+    LOG1P = auto()
+    TAN = auto()
+    SINH = auto()
+    COSH = auto()
+    ASIN = auto()
+    ACOS = auto()
+    ATAN = auto()
+    ASINH = auto()
+    ACOSH = auto()
+    ATANH = auto()
 
 
 class BinaryOperation(StrEnum):
@@ -62,6 +74,7 @@ class BinaryOperation(StrEnum):
     LEFT_SHIFT = auto()
     RIGHT_SHIFT = auto()
     LOG_ADD_EXP = auto()
+    TRUNCATE_MOD = auto()
 
     @property
     def rescales(self) -> bool:

@@ -39,11 +39,15 @@ class MeanDescriptor(Descriptor):
 
 @frozen
 class ReduceDescriptor(Descriptor):
-    """Any other reduction over `axis`: None is every axis, and () is none. Variance divides by the count."""
+    """Any other reduction over `axis`: None is every axis, and () is none. Variance divides by the count.
+
+    A float maximum starts from the lowest finite number as in TFLite, or `from_infinity` as in ONNX. So does a minimum.
+    """
 
     operation: ReduceOperation
     axis: tuple[int, ...] | None = None
     keep_dims: bool = False
+    from_infinity: bool = False
 
     def infer(self, x: TensorInfo) -> TensorInfo:
         return x.with_shape(reduced_shape(x.shape, normalize_axes(self.axis, x.rank), self.keep_dims))

@@ -43,13 +43,17 @@ class ScatterNdDescriptor(Descriptor):
 
 @frozen
 class ScatterSlicesDescriptor(Descriptor):
-    """StableHLO's scatter, with that standard's fields. It leaves out updates that fall outside the input."""
+    """StableHLO's scatter, with that standard's fields. It leaves out updates that fall outside the input.
+
+    If it `is_checked`, they are an error.
+    """
 
     operation: ScatterOperation
     update_window_dims: tuple[int, ...]
     inserted_window_dims: tuple[int, ...]
     scatter_dims_to_operand_dims: tuple[int, ...]
     index_vector_dim: int
+    is_checked: bool = False
 
     def infer(self, x: TensorInfo, starts: TensorInfo, updates: TensorInfo) -> TensorInfo:
         require_same_type(x, updates)

@@ -19,6 +19,8 @@ class Rounding(Enum):
     """`fixed_point.rescale_wide` of a 64-bit sum."""
     EXACT = auto()
     """A float64 product, with ties away from zero."""
+    EVEN = auto()
+    """A float32 product, with ties to even, as ONNX has it."""
 
 
 def check_weighted_types(layer: Layer) -> str | None:
@@ -74,6 +76,8 @@ def sums_are_wide(x: TensorInfo, bias: TensorInfo | None) -> bool:
 
 
 def rounding_of(descriptor: Descriptor, x: TensorInfo, bias: TensorInfo | None) -> Rounding:
+    if getattr(descriptor, "ties_to_even", False):
+        return Rounding.EVEN
     if isinstance(descriptor, FullyConnectedDescriptor) and not descriptor.rounds_twice:
         return Rounding.EXACT
     return Rounding.SHORT if sums_are_wide(x, bias) else Rounding.DOUBLE

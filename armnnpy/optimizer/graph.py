@@ -55,7 +55,7 @@ class Graph(Dataflow[Layer]):
         """Puts a new layer with the same outputs in another's place. It absorbs that one."""
         self.replace_with_several(layer, [successor], successor)
 
-    def replace_with_several(self, layer: Layer, successors: list[Layer], heir: Layer) -> None:
+    def replace_with_several(self, layer: Layer, successors: list[Layer], heir: Layer | None) -> None:
         """Puts new layers, which together make the same outputs, in another's place. The heir absorbs that one."""
         self.remove(layer, into=heir)
         self._successors[layer] = successors

@@ -1,4 +1,4 @@
-"""Telling what a file is when it is not a .tflite model."""
+"""Telling a model's format from its first bytes, and what a file is when it is not a model."""
 
 import re
 
@@ -6,9 +6,11 @@ from armnnpy.errors import ParseError
 
 HEAD_BYTES = 512
 _MARK = slice(4, 8)
+_ONNX = rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]"
+"""A protocol buffer that starts with an IR version, and then another field of a model."""
 
 _DOWNLOAD = "Download the raw file, not the page that shows it."
-_UNPACK = "Unpack it, and load the .tflite file inside."
+_UNPACK = "Unpack it, and load the model inside."
 _CONVERT = "Convert it to .tflite with LiteRT's converter."
 
 # The first pattern that matches the start of the file says what it is, and what to do.
@@ -24,17 +26,26 @@ _OTHER_FORMATS = [
     (rb"\x89HDF", "an HDF5 file, probably a Keras model", _CONVERT),
     (rb"GGUF|.{8}\{\"", "a GGUF or safetensors file of weights", "Export the whole model as .tflite."),
     (rb"\x08\x01\x12[\x80-\xff]", "a TensorFlow SavedModel", _CONVERT),
-    (rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model", "Convert it to .tflite, as onnx2tf does."),
+    (_ONNX, "an ONNX model", "Open it with armnnpy.load."),
     (rb"\x89PNG|\xff\xd8\xff|\x93NUMPY|RIFF|BM", "a picture, a recording or an array", "Give the model first."),
     (rb".{0,7}\Z", "truncated to a few bytes", "Export or download it again."),
 ]
 
 
-def require_tflite(name: str, head: bytes) -> None:
+def is_onnx(head: bytes) -> bool:
     """`head` is the file's first HEAD_BYTES."""
+    return head[_MARK] != b"TFL3" and re.match(_ONNX, head) is not None
+
+
+def require_model(name: str, head: bytes) -> None:
+    if not is_onnx(head):
+        require_tflite(name, head, "a .tflite or .onnx model")
+
+
+def require_tflite(name: str, head: bytes, wanted: str = "a .tflite model") -> None:
     if head[_MARK] == b"TFL3":
         return
     for pattern, kind, remedy in _OTHER_FORMATS:
         if re.match(pattern, head, re.DOTALL):
-            raise ParseError(f"{name} is not a .tflite model: it is {kind}. {remedy}")
-    raise ParseError(f"{name} is not a .tflite model: it lacks the TFL3 mark. Export or download it again.")
+            raise ParseError(f"{name} is not {wanted}: it is {kind}. {remedy}")
+    raise ParseError(f"{name} is not {wanted}: it lacks the TFL3 mark. Export or download it again.")

@@ -6,7 +6,7 @@ import weakref
 from typing import NamedTuple, TypeAlias
 
 from armnnpy.errors import InvalidArgumentError, ParseError
-from armnnpy.parsers.formats import HEAD_BYTES, require_tflite
+from armnnpy.parsers.formats import HEAD_BYTES, is_onnx, require_model
 
 ModelSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -40,6 +40,10 @@ class ModelFile(NamedTuple):
     data: bytes | mmap.mmap
     store: MappedFile | None = None
 
+    @property
+    def is_onnx(self) -> bool:
+        return is_onnx(self.data[:HEAD_BYTES])
+
     def check(self) -> None:
         """Raises a ParseError if a mapped file has changed since it was opened."""
         if self.store is not None:
@@ -54,16 +58,16 @@ def open_source(source: ModelSource) -> ModelFile:
     if isinstance(source, bytes | bytearray | memoryview):
         return ModelFile("The model", bytes(source))
     if not isinstance(source, str | os.PathLike):
-        raise InvalidArgumentError(f"A model is a path, the bytes of a .tflite file or a Network, not {source!r:.60}.")
+        raise InvalidArgumentError(f"A model is a path, the bytes of a model file or a Network, not {source!r:.60}.")
     name = os.fsdecode(source)
     try:
         with open(source, "rb") as file:
             head = file.read(HEAD_BYTES)
-            require_tflite(name, head)  # before a device or a pipe is read without end
+            require_model(name, head)  # before a device or a pipe is read without end
             if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
                 return ModelFile(name, head + file.read())
             store = MappedFile(file.fileno(), name)
             return ModelFile(name, store.data, store)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise ParseError(f"Cannot read {name}: {cause}. Give the path of a .tflite file.") from None
+        raise ParseError(f"Cannot read {name}: {cause}. Give the path of a .tflite or .onnx file.") from None

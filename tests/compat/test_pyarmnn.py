@@ -83,7 +83,7 @@ for mistake in (
     lambda: ann.Optimize(ann.INetwork(), ["CpuRef"], runtime.GetDeviceSpec()),
     lambda: ann.Optimize(ann.INetwork(), [ann.BackendId("Nothing")], runtime.GetDeviceSpec()),
     lambda: runtime.UnloadNetwork(3),
-    lambda: ann.IOnnxParser(),
+    lambda: ann.ICaffeParser(),
     lambda: shape.__setitem__(0, -1),
     lambda: network.AddActivationLayer(ann.MeanDescriptor()),
     lambda: network.AddConvolution2dLayer(ann.Convolution2dDescriptor(), np.zeros(6)),

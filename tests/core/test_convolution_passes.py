@@ -43,7 +43,8 @@ def test_batch_norm_folds(check, rng, kind, layout):
         network, _, x = normalized(rng, kind, layout, biased)
         assert_same(check(network, [x]), without_passes(network, x))
         other_axis = kind == "FullyConnected" and layout == "nchw"
-        assert steps(network) == [kind, *["BatchNormalization"] * other_axis]
+        ends = ["Transpose"] * (layout == "nchw" and not other_axis)
+        assert steps(network) == [*ends, kind, *ends, *["BatchNormalization"] * other_axis]
         assert [record.type for record in armnnpy.load(network).placement] == [kind, "BatchNormalization"]
 
 

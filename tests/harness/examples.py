@@ -4,6 +4,7 @@ import armnnpy as nn
 from armnnpy.layers.control import SetItemDescriptor
 from armnnpy.layers.conversion import DynamicQuantizationDescriptor
 from armnnpy.layers.gathering import EmbeddingLookupDescriptor
+from armnnpy.layers.interpolation import InterpolateDescriptor
 from armnnpy.layers.narrow_formats import BlockQuantizationDescriptor, NarrowDescriptor
 from armnnpy.layers.packed import PackedEmbeddingLookupDescriptor, PackedFullyConnectedDescriptor
 from armnnpy.layers.rearranging import StridedCopyDescriptor
@@ -19,6 +20,7 @@ EXAMPLES = [
     (DynamicQuantizationDescriptor(6), [IMAGE]),
     (EmbeddingLookupDescriptor(), [(5, 6), nn.TensorInfo((7,), "int32")]),
     (nn.InstanceNormalizationDescriptor(1.5, 0.25, 0.01), [IMAGE]),
+    (InterpolateDescriptor("cubic", (7, 2), axes=(1, 2)), [IMAGE]),
     (nn.LayerNormalizationDescriptor(epsilon=0.01), [IMAGE, CHANNELS, CHANNELS]),
     (NarrowDescriptor("int4"), [IMAGE]),
     (PackedEmbeddingLookupDescriptor(4), [*PACKED, nn.TensorInfo((7,), "int32")]),

@@ -39,7 +39,7 @@ def tarred(data):
         (lambda _: b"\n\n<!DOCTYPE html><html>", "web page"),
         (lambda _: b'{"error": "Not found"}', "JSON"),
         (lambda _: b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
-        (lambda _: b"\x08\x07\x12\x07pytorch\x1a\x052.1.0:", "ONNX"),
+        (lambda _: b"\x08\x07\x12\x07pytorch\x1a\x052.1.0:", "truncated"),
         (lambda _: b"\x89HDF\r\n\x1a\n" + bytes(50), "Keras"),
         (lambda _: b"\x89PNG\r\n\x1a\n" + bytes(50), "picture"),
         (zipped, "zip archive"),

@@ -84,7 +84,7 @@ def test_a_model_with_two_inputs_takes_two_files_or_one_archive(cli, rng):
     ("arguments", "message"),
     [
         ("absent.tflite", "Cannot read absent.tflite"),
-        ("digit.png", "not a .tflite model"),
+        ("digit.png", "not a .tflite or .onnx model"),
         ("digits.tflite absent.png", "Cannot read absent.png"),
         ("digits.tflite digit.png -c GpuAc", "Did you mean 'GpuAcc'"),
         ("digits.tflite digit.png --option CpuAcc.targt=sse2", "Did you mean 'target'"),

@@ -33,6 +33,12 @@ def _erfc(x: Array) -> Array:
     return np.where(x < 0, 2 - upper, upper)
 
 
+@in_float64
+def _erf(x: Array) -> Array:
+    # Near zero, taking the complement from 1 would leave few digits.
+    return np.where(np.abs(x) < 0.01, x * (2 / math.sqrt(math.pi)) * (1 - x * x / 3), 1 - _erfc(x))
+
+
 @functools.cache
 def _erfc_fit() -> Function:
     def remainder(points: Array) -> Array:
@@ -75,6 +81,18 @@ _UNARY: dict[UnaryOperation, tuple[Function, str]] = {
     UnaryOperation.LOGICAL_NOT: (np.logical_not, "b"),
     UnaryOperation.REAL: (np.real, "c"),
     UnaryOperation.IMAG: (np.imag, "c"),
+    UnaryOperation.ERF: (_erf, "f"),
+    UnaryOperation.EXPM1: (in_float64(np.expm1), "f"),
+    UnaryOperation.LOG1P: (in_float64(np.log1p), "f"),
+    UnaryOperation.TAN: (in_float64(np.tan), "f"),
+    UnaryOperation.SINH: (in_float64(np.sinh), "f"),
+    UnaryOperation.COSH: (in_float64(np.cosh), "f"),
+    UnaryOperation.ASIN: (in_float64(np.arcsin), "f"),
+    UnaryOperation.ACOS: (in_float64(np.arccos), "f"),
+    UnaryOperation.ATAN: (in_float64(np.arctan), "f"),
+    UnaryOperation.ASINH: (in_float64(np.arcsinh), "f"),
+    UnaryOperation.ACOSH: (in_float64(np.arccosh), "f"),
+    UnaryOperation.ATANH: (in_float64(np.arctanh), "f"),
 }
 """Each function, and the numpy kinds of element that it takes. One that takes floats takes quantized values too."""
 

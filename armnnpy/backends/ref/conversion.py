@@ -29,7 +29,7 @@ class RefQuantizeWorkload(RefWorkload[QuantizeDescriptor]):
 
     def compute(self, x: Array) -> Array:
         if x.dtype.kind == "f":
-            return quantize(x, self.output)
+            return quantize(x, self.output, self.descriptor.ties_to_even)
         return store(rescale_by(centred(x, self.input), self.input.scale / self.output.scale), self.output)
 
 

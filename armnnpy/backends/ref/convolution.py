@@ -51,6 +51,7 @@ _RESCALES: dict[Rounding, Callable[[Array, Array], Array]] = {
     Rounding.DOUBLE: rescale_by,
     Rounding.SHORT: rescale_wide,
     Rounding.EXACT: lambda sums, scales: round_away(sums * scales),
+    Rounding.EVEN: lambda sums, scales: np.rint(sums.astype(np.float32) * scales.astype(np.float32)),
 }
 
 

@@ -58,6 +58,7 @@ _BINARY: dict[BinaryOperation, tuple[Binary, str]] = {
     BinaryOperation.SQUARED_DIFFERENCE: (lambda a, b: np.square(a - b), "fiu"),
     BinaryOperation.FLOOR_DIV: (_floor_divide, "fiu"),
     BinaryOperation.FLOOR_MOD: (lambda a, b: np.mod(a, _divisor(b)), "fiu"),
+    BinaryOperation.TRUNCATE_MOD: (lambda a, b: np.fmod(a, _divisor(b)), "fiu"),
     BinaryOperation.ATAN2: (np.arctan2, "f"),
     BinaryOperation.LOG_ADD_EXP: (np.logaddexp, "f"),
     BinaryOperation.BITWISE_AND: (np.bitwise_and, "iub"),

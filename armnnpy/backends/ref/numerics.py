@@ -35,11 +35,12 @@ def dequantize(x: Array, info: TensorInfo) -> Array:
     return (centred(x, info) * info.quantization.arrays(x.ndim)[0]).astype(np.float32)
 
 
-def quantize(x: Array, info: TensorInfo) -> Array:
-    """Quantizes by a float32 division, ties away from zero. It saturates, and NaN becomes real zero."""
+def quantize(x: Array, info: TensorInfo, ties_to_even: bool = False) -> Array:
+    """Quantizes by a float32 division, ties by default away from zero. It saturates, and NaN becomes real zero."""
     assert info.quantization is not None
     scales, zero_points = info.quantization.arrays(x.ndim)
-    steps = np.nan_to_num(round_away(x.astype(np.float32) / scales.astype(np.float32)))
+    quotients = x.astype(np.float32) / scales.astype(np.float32)
+    steps = np.nan_to_num(np.rint(quotients) if ties_to_even else round_away(quotients))
     limits = np.iinfo(info.dtype)
     return np.clip(steps.astype(np.float64) + zero_points, limits.min, limits.max).astype(info.dtype)
 

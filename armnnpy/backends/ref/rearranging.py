@@ -13,6 +13,7 @@ from armnnpy.layers import (
     TileDescriptor,
     TransposeDescriptor,
 )
+from armnnpy.layers.any_rank import ExpandDescriptor
 from armnnpy.layers.rearranging import SlicingDescriptor, StridedCopyDescriptor
 from armnnpy.tensor import Array
 
@@ -30,6 +31,11 @@ class RefSliceWorkload(RefWorkload[SlicingDescriptor]):
 
     def compute(self, x: Array) -> Array:
         return x[self._index]
+
+
+class RefExpandWorkload(RefWorkload[ExpandDescriptor]):
+    def compute(self, x: Array) -> Array:
+        return np.broadcast_to(x, self.output.shape)
 
 
 class RefBroadcastToWorkload(RefWorkload[BroadcastToDescriptor]):

@@ -83,7 +83,8 @@ class RefReduceWorkload(RefWorkload[ReduceDescriptor]):
             first = x.flat[0]
             result = first if np.isnan(first) else function.reduce(x, None)
         else:
-            result = function.reduce(x, axes, initial=start)
+            is_unbounded = self.descriptor.from_infinity and x.dtype.kind == "f"
+            result = function.reduce(x, axes, initial=start * np.inf if is_unbounded else start)
         if self.input.quantization == self.output.quantization:
             return result
         return store(rescale_by(centred(result, self.input), self.input.scale / self.output.scale), self.output)

@@ -1,9 +1,12 @@
 """Resizing images."""
 
+import functools
+
 import numpy as np
 
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
 from armnnpy.layers import ResizeDescriptor, ResizeMethod
+from armnnpy.layers.interpolation import InterpolateDescriptor, Interpolation
 from armnnpy.layers.resize import FRACTION_BITS
 from armnnpy.network import Layer
 from armnnpy.quantization.fixed_point import divide_by_power
@@ -39,3 +42,24 @@ class RefResizeWorkload(RefWorkload[ResizeDescriptor]):
         low, high, fraction = self.descriptor.neighbours(self.input.shape[axis], self.output.shape[axis], fixed_point)
         fraction = fraction.reshape(-1, *[1] * (3 - axis))
         return [(low, (1 << FRACTION_BITS if fixed_point else 1) - fraction), (high, fraction)]
+
+
+class RefInterpolateWorkload(RefWorkload[InterpolateDescriptor]):
+    @classmethod
+    def decline(cls, layer: Layer) -> str | None:
+        assert isinstance(layer.descriptor, InterpolateDescriptor)
+        blends = layer.descriptor.method is not Interpolation.NEAREST
+        return "it blends only floats" if blends and layer.operands[0].dtype.kind != "f" else None
+
+    def compute(self, x: Array) -> Array:
+        outside = np.zeros((), bool)
+        for axis, scaling in self.descriptor.scalings(x.shape).items():
+            positions, weights, is_outside = self.descriptor.taps(scaling)
+            column = (-1, *[1] * (x.ndim - 1 - axis))
+            outside = outside | is_outside.reshape(column)
+            if self.descriptor.method is Interpolation.NEAREST:
+                x = x.take(positions[:, 0], axis)
+                continue
+            terms = (x.take(at, axis) * weight.reshape(column) for at, weight in zip(positions.T, weights.T))
+            x = functools.reduce(np.add, terms)
+        return np.where(outside, np.array(self.descriptor.outside_value).astype(x.dtype), x)

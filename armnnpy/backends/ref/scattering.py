@@ -47,6 +47,8 @@ class RefScatterSlicesWorkload(RefWorkload[ScatterSlicesDescriptor]):
         inside = np.ones(updates.shape, bool)
         for at, size in zip(positions, x.shape):
             inside &= (at >= 0) & (at < size)
+        if descriptor.is_checked and not inside.all():
+            raise IndexError("an index is out of range")
         return _scatter(descriptor.operation, x.copy(), tuple(at[inside] for at in positions), updates[inside])
 
 

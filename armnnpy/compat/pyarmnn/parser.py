@@ -54,14 +54,42 @@ class ITfLiteParser:
         return _id(tensor), from_engine(tensor.info, is_constant=True)
 
     def GetNetworkOutputBindingInfo(self, subgraphId: int, name: str) -> BindingInfo:
-        tensor = _find(self._subgraph(subgraphId).outputs, "output", name)
-        if not tensor.info.is_static:
-            raise RuntimeError(f"The shape of {name!r} depends on the data. Run this model with armnnpy.load.")
+        tensor = _find_output(self._subgraph(subgraphId).outputs, name)
         return _id(tensor), from_engine(tensor.info)
 
     def _subgraph(self, subgraph: int) -> Network:
         if self._network is None or subgraph != 0:
             raise RuntimeError(f"There is no subgraph {subgraph}. Call CreateNetworkFromBinaryFile, then ask for 0.")
+        return self._network
+
+
+class IOnnxParser:
+    """A binding's id is the position of its input or output."""
+
+    def __init__(self) -> None:
+        self._network: Network | None = None
+
+    def CreateNetworkFromBinaryFile(self, graphFile: str | os.PathLike[str]) -> INetwork:
+        with raising(RuntimeError):
+            network = parse(graphFile)
+            self._network = _with_inferred_shapes(network)
+        result = INetwork()
+        result._parsed = BoundNetwork(network, [*range(len(network.inputs))], [*range(len(network.outputs))])
+        return result
+
+    def GetNetworkInputBindingInfo(self, name: str) -> BindingInfo:
+        tensors = self._parsed().inputs
+        tensor = _find(tensors, "input", name)
+        return tensors.index(tensor), from_engine(tensor.info, is_constant=True)
+
+    def GetNetworkOutputBindingInfo(self, name: str) -> BindingInfo:
+        tensors = self._parsed().outputs
+        tensor = _find_output(tensors, name)
+        return tensors.index(tensor), from_engine(tensor.info)
+
+    def _parsed(self) -> Network:
+        if self._network is None:
+            raise RuntimeError("There is no network yet. Call CreateNetworkFromBinaryFile first.")
         return self._network
 
 
@@ -71,7 +99,8 @@ def _with_inferred_shapes(network: Network) -> Network:
 
 
 def _id(tensor: Tensor) -> int:
-    assert tensor.index is not None
+    if tensor.index is None:
+        raise RuntimeError("ITfLiteParser reads only .tflite files. Use IOnnxParser.")
     return _IDS_PER_TENSOR * tensor.index
 
 
@@ -82,8 +111,15 @@ def _find(tensors: list[Tensor], role: str, name: str) -> Tensor:
     raise RuntimeError(str(unknown_name(role, name, [tensor.name for tensor in tensors])))
 
 
+def _find_output(tensors: list[Tensor], name: str) -> Tensor:
+    tensor = _find(tensors, "output", name)
+    if not tensor.info.is_static:
+        raise RuntimeError(f"The shape of {name!r} depends on the data. Run this model with armnnpy.load.")
+    return tensor
+
+
 def _absent(*_: object) -> NoReturn:
-    raise RuntimeError("armnnpy reads only .tflite files. Convert the model, and use ITfLiteParser.")
+    raise RuntimeError("armnnpy reads only .tflite and .onnx files. Use ITfLiteParser or IOnnxParser.")
 
 
-ICaffeParser = IDeserializer = IOnnxParser = ITfParser = _absent
+ICaffeParser = IDeserializer = ITfParser = _absent

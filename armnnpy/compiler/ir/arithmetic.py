@@ -59,11 +59,11 @@ def round_away(x: Expr) -> Expr:
     return whole + ((x - whole) * 2).apply(Op.TRUNC)
 
 
-def quantize(x: Expr, info: TensorInfo) -> Expr:
+def quantize(x: Expr, info: TensorInfo, ties_to_even: bool = False) -> Expr:
     """For 8 and 16 bits. NaN becomes real zero."""
     limits, steps = np.iinfo(info.dtype), x / info.scale
     steps = select(steps.equals(steps), steps, 0).clamp(limits.min - info.zero_point, limits.max - info.zero_point)
-    return round_away(steps).cast(Type.INT) + info.zero_point
+    return (steps.apply(Op.ROUND_EVEN) if ties_to_even else round_away(steps)).cast(Type.INT) + info.zero_point
 
 
 def dequantize(x: Expr, info: TensorInfo) -> Expr:

@@ -42,6 +42,7 @@ _UNARY: dict[UnaryOperation, Op | Callable[[Expr], Expr]] = {
     UnaryOperation.RSQRT: lambda x: 1 / x.apply(Op.SQRT),
     UnaryOperation.EXP: Op.EXP,
     UnaryOperation.LOG: Op.LOG,
+    UnaryOperation.ERF: Op.ERF,
     UnaryOperation.SIN: Op.SIN,
     UnaryOperation.COS: Op.COS,
     UnaryOperation.FLOOR: Op.FLOOR,

@@ -28,7 +28,7 @@ def quantization(descriptor: QuantizeDescriptor, output: Tensor, x: Tensor) -> I
     need(output.dtype.itemsize <= 2, "it quantizes only to 8 and 16 bits")
     value = load(View.of(x))
     if x.dtype.kind == "f":
-        yield Map(View.of(output), quantize(value, output.info))
+        yield Map(View.of(output), quantize(value, output.info, descriptor.ties_to_even))
     else:
         value = requantized(value, x.info, output.info, x.info.scale / output.info.scale)
         yield Map(View.of(output), bounded(value, output.info))

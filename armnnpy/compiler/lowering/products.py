@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from armnnpy.compiler.ir.arithmetic import bounded, per_channel, rescale_by, rescale_exactly, stored
-from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import copy, need_per_tensor, padded
@@ -178,6 +178,9 @@ def output_steps(total: Expr, scales: Array, rounding: Rounding, shape: Shape) -
     """An INT or LONG sum as an INT count of output steps."""
     if rounding is Rounding.DOUBLE:
         return rescale_by(total, scales)
+    if rounding is Rounding.EVEN:
+        steps = total.cast(Type.FLOAT) * per_channel(scales, np.float32, shape)
+        return steps.clamp(-(2**24), 2**24).apply(Op.ROUND_EVEN).cast(Type.INT)
     if rounding is Rounding.SHORT:
         multiplier, bits = short_multiplier(scales)
         factor, half, shift = (per_channel(v, np.int64, shape) for v in (multiplier, 1 << (bits - 1), bits))

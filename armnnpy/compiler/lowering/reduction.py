@@ -79,9 +79,9 @@ def reduce(descriptor: ReduceDescriptor, output: Tensor, x: Tensor) -> Iterator[
             need(not x.info.is_quantized, "a quantized product rounds after each factor, so it runs in sequence")
             epilogue = wrapped(job.fold(Fold.PROD, value), x.dtype)
         case ReduceOperation.MAX | ReduceOperation.ANY:
-            epilogue = _extreme(job, Fold.MAX, value)
+            epilogue = _extreme(job, Fold.MAX, value, descriptor.from_infinity)
         case ReduceOperation.MIN | ReduceOperation.ALL:
-            epilogue = _extreme(job, Fold.MIN, value)
+            epilogue = _extreme(job, Fold.MIN, value, descriptor.from_infinity)
         case ReduceOperation.VARIANCE:
             epilogue = _variance(job, value)
         case ReduceOperation.STD:
@@ -117,7 +117,7 @@ def _number(value: Expr) -> Expr:
     return value.cast(Type.INT) if value.type is Type.BOOL else value
 
 
-def _extreme(job: _Reduction, fold: Fold, value: Expr) -> Expr:
+def _extreme(job: _Reduction, fold: Fold, value: Expr, from_infinity: bool = False) -> Expr:
     source, target = job.x.info, job.output.info
     if value.type is not Type.FLOAT:
         result = job.fold(fold, _number(value)).cast(value.type)
@@ -127,7 +127,7 @@ def _extreme(job: _Reduction, fold: Fold, value: Expr) -> Expr:
         return bounded(requantized(result, source, target, source.scale / target.scale), target)
     # The reference skips NaN. It starts from the type's finite limit, or over every axis from the first element.
     whole = len(job.axes) == source.rank
-    limit = math.inf if whole else limits_of(source.dtype)[1]
+    limit = math.inf if whole or from_infinity else limits_of(source.dtype)[1]
     term = select(value > -limit, value, -limit) if fold is Fold.MAX else select(value < limit, value, limit)
     result, first = job.fold(fold, term), load(job.first)
     return select(first.equals(first), result, first) if whole else result

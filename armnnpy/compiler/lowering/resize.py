@@ -14,13 +14,15 @@ from armnnpy.compiler.ir.expr import Expr, Type, load
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.common import computed_along, copy
-from armnnpy.compiler.lowering.lower import lowers
+from armnnpy.compiler.lowering.lower import lowers, need
 from armnnpy.layers import ResizeDescriptor, ResizeMethod
+from armnnpy.layers.interpolation import Alignment, InterpolateDescriptor, Interpolation
 from armnnpy.layers.resize import FRACTION_BITS
 from armnnpy.network import Tensor
 from armnnpy.sizes import is_fixed, typical
 from armnnpy.tensor import Array, Shape
 
+_MOST_TAPS = 8
 _TALL = 4
 """The enlargement in height from which it pays to interpolate along the input rows first, and then between rows."""
 
@@ -79,6 +81,32 @@ def resize(descriptor: ResizeDescriptor, output: Tensor, x: Tensor) -> Iterator[
         source = rows
     value = _blend(source, target.shape, taps, kind, {})
     yield Map(target, divide_by_power(value, 2 * FRACTION_BITS).cast(Type.INT) if fixed_point else value)
+
+
+@lowers(InterpolateDescriptor)
+def interpolate(descriptor: InterpolateDescriptor, output: Tensor, x: Tensor) -> Iterator[Kernel]:
+    need(descriptor.alignment is not Alignment.TF_CROP_AND_RESIZE, "it does not crop")
+    source, scalings = View.of(x), descriptor.scalings(x.shape)
+
+    def table(axis: int, field: int, tap: int) -> _Table:
+        """One column of the positions or the weights."""
+        scaling = scalings[axis]
+
+        def column(old: int, new: int) -> Array:
+            return descriptor.taps(scaling._replace(old=old, new=new))[field][:, tap]
+
+        return _Table(axis, scaling.old, scaling.new, column)
+
+    if descriptor.method is Interpolation.NEAREST or not scalings:
+        yield _nearest(View.of(output), source, {axis: table(axis, 0, 0) for axis in scalings})
+        return
+    for axis in sorted(scalings, reverse=True):
+        count, shape = descriptor.tap_count(scalings[axis]), (*source.shape[:axis], *output.shape[axis:])
+        need(count <= _MOST_TAPS, f"its filter has over {_MOST_TAPS} taps")
+        samples = (_sample(source, shape, {axis: table(axis, 0, tap)}) for tap in range(count))
+        terms = [sample * table(axis, 1, tap).load(np.float32, shape) for tap, sample in enumerate(samples)]
+        source = View.of(output) if axis == min(scalings) else View.temporary(shape, "float32")
+        yield Map(source, functools.reduce(operator.add, terms))
 
 
 def _nearest(target: View, source: View, positions: dict[int, _Table]) -> Map:

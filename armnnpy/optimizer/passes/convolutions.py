@@ -7,9 +7,11 @@ import numpy as np
 from armnnpy.layers import (
     BatchNormalizationDescriptor,
     BatchToSpaceNdDescriptor,
+    BinaryOperation,
     Convolution2dDescriptor,
     DataLayout,
     DepthwiseConvolution2dDescriptor,
+    ElementwiseBinaryDescriptor,
     FullyConnectedDescriptor,
     SpaceToBatchNdDescriptor,
     TransposeConvolution2dDescriptor,
@@ -48,6 +50,30 @@ def fold_batch_norms(graph: Graph) -> None:
         graph.set_inputs(producer, [producer.inputs[0], *constants])
         graph.set_outputs(producer, layer.outputs)
         graph.remove(layer, into=producer)
+
+
+def fold_biases(graph: Graph) -> None:
+    """A float32 constant that is added to each channel becomes the bias of the layer before it, if that has none."""
+    for layer in graph.network.layers:
+        addition = layer.descriptor
+        if not isinstance(addition, ElementwiseBinaryDescriptor) or addition.operation is not BinaryOperation.ADD:
+            continue
+        source, bias = sorted(layer.operands, key=lambda tensor: tensor.is_constant)
+        producer = graph.private_producer(source)
+        if bias.data is None or producer is None or not isinstance(weighted := producer.descriptor, _Weighted):
+            continue
+        if weighted.activation or getattr(weighted, "layout", DataLayout.NHWC) is not DataLayout.NHWC:
+            continue
+        is_plain = len(producer.operands) == 2 and producer.operands[1].is_constant and not is_dynamic(producer)
+        if not is_plain or any(tensor.dtype != "float32" for tensor in (*producer.operands, source)):
+            continue
+        is_row = bias.info.rank <= source.info.rank and all(size == 1 for size in bias.shape[:-1])
+        if is_row and bias.data.size in (1, source.shape[-1]):
+            values = np.broadcast_to(bias.data.ravel(), source.shape[-1:])
+            producer.descriptor = dataclasses.replace(weighted, activation=addition.activation)
+            graph.set_inputs(producer, [*producer.operands, _constant(values)])
+            graph.set_outputs(producer, layer.outputs)
+            graph.remove(layer, into=producer)
 
 
 def form_dilated_convolutions(graph: Graph) -> None:
