@@ -103,7 +103,9 @@ class Saver:
         name = "_".join(self._name(prediction).with_suffix("").parts)
         if prediction.frame is not None:
             name += f".{prediction.frame:06}"
-        kind = "detections" if prediction.kind == "detections" else "overlay" if self._overlay else "mask"
+        kind = "overlay" if self._overlay else "mask"
+        if prediction.kind == "detections":
+            kind = "detections"
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / f"{unique(name, self._picture_names)}.{kind}.png") as file:
             picture.save(file, "PNG")
@@ -113,12 +115,16 @@ def _warn(message: str) -> None:
     warnings.warn(message, ArmnnWarning, stacklevel=2)
 
 
+def _coordinate(value: float) -> str:
+    return f"{round(value, 3):.4g}" if value < 1000 else f"{value:.0f}"
+
+
 def _lines(prediction: Prediction) -> Iterator[str]:
     batched = any(finding.row for finding in prediction.findings)
     for finding in prediction.findings:
         score = f"{finding.score:6.1%}" if prediction.kind == "segments" else f"{finding.score:7.4f}"
         name = f"{finding.label} (class {finding.index})" if finding.label else f"class {finding.index}"
-        box = f" at {', '.join(f'{round(edge, 3):.4g}' for edge in finding.box)}" if finding.box else ""
+        box = f" at {', '.join(map(_coordinate, finding.box))}" if finding.box else ""
         row = f"[{finding.row}] " if batched else ""
         yield f"{row}{score}  {name}{box}"
     if prediction.kind == "detections" and not prediction.findings:

@@ -4,7 +4,6 @@ One stray line would shift every class, so a line that may or may not be a label
 """
 
 import csv
-import itertools
 import re
 from collections.abc import Sequence
 
@@ -15,7 +14,7 @@ from armnnpy.utils.files import PathLike, decode, read_bytes
 _INDEX = r"\d{1,6}(?:\.0+)?|\d(?:\.\d{1,20})?[eE]\+0[0-5]"  # spreadsheets and numpy write 3 as 3.0 or 3E+00
 _NUMBERED = re.compile(rf'"?({_INDEX})"?(?:\s*[:,;=)]\s*|\.?\s+)(\S.*)')
 _NAME_THEN_INDEX = re.compile(rf'(.*?\S)(\s*[,;\t:=]\s*|\s+)"?({_INDEX})"?[,;]*')
-_COMMENT = re.compile(r'"?(#+|//)\s+\S')
+_COMMENT = re.compile(r'"?(#+|//)\s+\S|```')  # a fence comes with text that was pasted from Markdown
 _SEPARATOR_LINE = re.compile(r'"?sep=.?"?[,;]*')  # Excel's hint, whose tab has been stripped
 _INDEX_COLUMNS = ("index", "idx", "id", "class_index", "class_id", "label_id", "label_index", "category_id")
 _NAME_COLUMNS = (
@@ -154,21 +153,25 @@ def _numbered(lines: list[str], least: int = 1) -> dict[int, str] | None:
 
 
 def _name_then_index(lines: list[str], name: object) -> dict[int, str] | None:
-    """The names by index, if every line but a header ends with its own, as in `cat,3`."""
+    """The names by index, if the lines end with theirs, as in `cat,3`."""
     matches = list(map(_NAME_THEN_INDEX.fullmatch, lines))
-    rows = list(itertools.dropwhile(lambda match: match is None, matches))
-    found = [match for match in rows if match]
-    if len(found) < max(len(rows), 2) or len(found) < len(lines) - len(found):
+    found = [match for match in matches if match]
+    if len(found) < max(2, len(lines) / 2):
         return None
     by_index = {_index(match[3]): _unquoted(match[1]) for match in found}
     is_numbering = len(by_index) == len(found) and min(by_index) <= 1 and max(by_index) < 1.5 * len(found)
     has_only_spaces = all(not match[2].strip(" ") for match in found)
     if has_only_spaces and (not is_numbering or len(set(by_index.values())) < len(found)):
         return None  # the numbers are part of the names, as in "Boeing 737" or "digit 0"
-    if not is_numbering or (has_only_spaces and min(by_index)):
+    # What comes before the rows is a header, unless it could be class 0 with its index lost.
+    heading, rows = lines[: -len(found)], matches[-len(found) :]
+    is_heading = not heading or 0 in by_index or _title(re.split(r"[,;\t]", heading[-1])[0]) in _NAME_COLUMNS
+    if has_only_spaces and not (all(rows) and is_heading):
+        return None
+    if not (is_numbering and all(rows) and is_heading) or (has_only_spaces and min(by_index)):
         raise InvalidArgumentError(
-            f"The lines of {name} end with numbers, as in {found[0][0][:40]!r}, which may or may not be their indices. "
-            "Leave them out, or start each line with its index."
+            f"Lines of {name} end with numbers, as in {found[0][0][:40]!r}, which may or may not be their indices. "
+            "Leave them out, or give every line its own index, from 0."
         )
     _refuse_columns([match[0] for match in found], name, most=2)
     return by_index
@@ -179,18 +182,36 @@ def _plain_list(lines: list[str], name: object) -> list[str]:
     if filled and all(line.endswith((",", ";")) for line in filled):  # a spreadsheet's empty column
         lines = [line.rstrip(",;") for line in lines]
     _refuse_columns([line for line in lines if line], name, most=1)
+    if str(name).lower().endswith((".csv", ".tsv")):
+        lines = _column(lines, name)
     labels = [_unquoted(line) for line in lines]
-    first = next(filter(None, labels), "")
-    is_header = _title(first) in _NAME_COLUMNS
-    if is_header and str(name).lower().endswith((".csv", ".tsv")) and labels[-1] != first:
-        return labels[labels.index(first) + 1 :]
-    is_comment = re.match(r"#+\w", first) and sum(label.startswith("#") for label in labels) < len(labels) / 2
-    if is_header or is_comment or re.search(r"\w:$", first):
+    if (heading := _possible_heading(labels)) is not None:
         raise InvalidArgumentError(
-            f"{name} starts with {first[:40]!r}, which could be a heading or the first class. "
+            f"{name} starts with {heading[:40]!r}, which could be a heading or a class. "
             "Remove it, or start each line with its index."
         )
     return labels
+
+
+def _column(lines: list[str], name: object) -> list[str]:
+    """A spreadsheet's lone column, less its header and empty rows if it has a header. A title may stand apart above."""
+    if odd := next((line for line in lines if line.startswith('"') and line.count('"') % 2), None):
+        raise InvalidArgumentError(f"The name {odd[:40]!r} in {name} runs over several lines. Put it on one.")
+    for position, line in enumerate(lines[: min(_MOST_TITLE_LINES, len(lines) - 1)]):
+        if _title(_unquoted(line)) in _NAME_COLUMNS and (position == 0 or not lines[position - 1]):
+            return list(filter(None, lines[position + 1 :]))
+    return lines
+
+
+def _possible_heading(labels: list[str]) -> str | None:
+    """A line at the top of a list that looks more like a header, a title or a comment than like a class."""
+    filled = list(filter(None, labels))
+    if header := next((label for label in filled[:2] if _title(label) in _NAME_COLUMNS), None):
+        return header
+    first = filled[0] if filled else ""
+    is_comment = re.match(r"#+\w", first) and sum(label.startswith("#") for label in filled) < len(filled) / 2
+    stands_apart = labels[1:2] == [""] and all(labels[2:]) and not is_background(first)
+    return first if is_comment or stands_apart or re.search(r"\w:$", first) else None
 
 
 def _refuse_columns(lines: list[str], name: object, most: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 Colour: TypeAlias = tuple[int, int, int]
 
-_USUAL = 16
+_USUAL = 10
 """Classes share out this many colours by their numbers, and take rarer ones only to avoid a clash."""
 _LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -32,12 +32,11 @@ def _palette() -> list[Colour]:
     """Vivid colours, in an order in which each is as far as possible from all those before it."""
     grid = np.array(list(itertools.product(range(0, 256, 36), repeat=3)))
     grid = grid[(np.ptp(grid, axis=1) > 100) & (grid @ _LUMA > 50)]
-    weighted = grid * np.sqrt([3, 4, 2])  # the eye tells greens apart best
     distances, palette = np.full(len(grid), np.inf), []
     chosen = int(np.abs(grid - (0, 216, 72)).sum(axis=1).argmin())
     for _ in grid:
         red, green, blue = grid[chosen].tolist()
         palette.append((red, green, blue))
-        distances = np.minimum(distances, np.linalg.norm(weighted - weighted[chosen], axis=1))
+        distances = np.minimum(distances, np.linalg.norm(grid - grid[chosen], axis=1))
         chosen = int(distances.argmax())
     return palette

@@ -67,9 +67,13 @@ def test_numbers_and_punctuation_that_are_names_stay(tmp_path, names):
         ("id,name\n0,cat\n0,dog\n", "'0,dog' .* an index of its own"),
         ('["cat", "dog",]', "not valid JSON"),
         ('{"classes": ["cat", "dog"]}', "is not like"),
-        ("label\ncat\ndog", "starts with 'label', which could be a heading or the first class"),
+        ("label\ncat\ndog", "starts with 'label', which could be a heading or a class"),
         ("#COCO labels\ncat\ndog", "could be a heading"),
         ("My classes:\ncat\ndog", "could be a heading"),
+        ("My classes\n\ncat\ndog", "could be a heading"),
+        ("My classes\nlabel\ncat\ndog", "could be a heading"),
+        ("cat,n/a\ndog,1\neel,2", "give every line its own index"),
+        ("cat,0\ndog\neel,2", "give every line its own index"),
         ("0 cat\n1 dog\n1 eel", "two have the same"),
         ("0,/m/a,cat\n1,/m/b,dog", "3 columns"),
         ("n01,cat\nn02,dog", "2 columns"),
@@ -91,7 +95,8 @@ def test_a_bad_label_file_is_refused_with_the_cause(tmp_path, text, message):
 
 
 def test_a_spreadsheets_one_column_has_a_header_and_a_packed_list_has_none():
-    assert parse_labels(b"label\ncat\ndog", "classes.csv") == ["cat", "dog"]
+    for data in (b"label\ncat\ndog", b'Report\n\n"Class name"\ncat\n\ndog', b"```csv\nlabel\ncat\ndog\n```"):
+        assert parse_labels(data, "classes.csv") == ["cat", "dog"]
     assert parse_labels(b"label\ncat\ndog", "labels.txt", is_packed=True) == ["label", "cat", "dog"]
 
 
