@@ -74,6 +74,10 @@ def run(
     all_frames: Annotated[
         bool, Option("--all-frames", help="Run every frame of a GIF or TIFF, and every window of a recording.")
     ] = False,
+    carry: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=OUTPUT", help="In a stream, feed this input from that output of the run before."),
+    ] = None,
     input_shape: shared.Shapes = None,
     threads: shared.Threads = None,
     fast_math: shared.FastMath = False,
@@ -97,7 +101,7 @@ def run(
         hop=hop,
     )
     settings = shared.load_options(fast_math, input_shape, option)
-    settings.update(threads=threads, outputs=tensor or None)
+    settings.update(threads=threads, outputs=tensor or None, carry=_carried(carry or []))
     style = Style.JSON_LINES if json_lines else Style.JSON if as_json else Style.TEXT
     shared.check_targets([output, profile, video], [model, labels, *(inputs or ())])
     _check_picture_folder(pictures, overlay, video)
@@ -130,6 +134,13 @@ def run(
             write_text(profile, loaded.profiler.as_json())
     if printer.failed:
         raise Exit(1)
+
+
+def _carried(given: list[str]) -> dict[str, str] | None:
+    pairs = [text.partition("=") for text in given]
+    if not all(map(all, pairs)):
+        raise InvalidArgumentError("--carry takes INPUT=OUTPUT, with the names that `armnnpy inspect` lists.")
+    return {source: target for source, _, target in pairs} or None
 
 
 def _check_picture_folder(pictures: Path | None, overlay: bool, video: Path | None) -> None:

@@ -1,6 +1,7 @@
 """Animations, video and recordings, as a run for each frame or window."""
 
 import json
+import struct
 import sys
 import tracemalloc
 from pathlib import Path
@@ -9,6 +10,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from harness import ModelWriter
 from PIL import Image
 
 import armnnpy
@@ -18,6 +20,7 @@ from armnnpy.tools.files import sounds
 
 GREYS = (0, 100, 200)
 RATE = 1000
+ONE = 1 << 16
 
 
 def echo(shape, dtype="float32"):
@@ -64,6 +67,16 @@ def test_a_video_runs_frame_by_frame(tmp_path, name):
     np.testing.assert_allclose([each.outputs["x"].mean() for each in found], GREYS, atol=4)
     with pytest.warns(ArmnnWarning, match="only the first is read"):
         assert tools.read_input(model, tmp_path / name).max() < 4
+
+
+def test_a_video_that_is_stored_sideways_is_turned_upright(tmp_path):
+    write_clip(tmp_path / "flat.mp4", [Image.fromarray(np.repeat([[0, 255]] * 16, 16, axis=1).astype("uint8"))])
+    upright, anticlockwise = (struct.pack(">5i", *row) for row in ((ONE, 0, 0, 0, ONE), (0, -ONE, 0, ONE, 0)))
+    before, _, after = (tmp_path / "flat.mp4").read_bytes().rpartition(upright)  # the track's display matrix
+    (tmp_path / "turned.mp4").write_bytes(before + anticlockwise + after)
+    pixels = tools.read_input(echo((1, -1, -1, 1), "uint8"), tmp_path / "turned.mp4")[0, ..., 0]
+    assert pixels.shape == (32, 16)
+    assert pixels[0, 0] > 200 > 50 > pixels[-1, 0]
 
 
 def test_a_video_gives_json_lines_a_progress_bar_and_an_annotated_copy(cli, monkeypatch):
@@ -118,6 +131,17 @@ def test_state_carries_between_windows_and_not_between_files(tmp_path):
     assert [each.outputs["total"][0] * 1024 for each in found] == [1, 4, 9] * 2
     with pytest.warns(ArmnnWarning, match="cut short.*--hop"):
         assert len(list(tools.run(model, path, options=InputOptions(sample_rate=RATE)))) == 1
+
+
+def test_state_that_is_an_input_and_an_output_is_carried_on_request(cli, rng):
+    writer = ModelWriter(rng)
+    samples, before = writer.input((2,), name="samples"), writer.input((2,), name="before")
+    after = writer.op("ADD", [samples, before], writer.tensor((2,), name="after"))
+    Path("total.tflite").write_bytes(writer.finish(after, writer.op("NEG", [after], writer.like(after))))
+    command = "run", "total.tflite", ramp("ramp.wav", 6), "--all-frames", "--json", "--carry"
+    runs = cli(*command, "before=after").json()["runs"]
+    assert [run["outputs"][0]["values"][0] * -1024 for run in runs] == [1, 4, 9]
+    assert "takes INPUT=OUTPUT" in cli(*command, "before").err
 
 
 def test_a_long_recording_is_resampled_without_seams_in_flat_memory(tmp_path):
