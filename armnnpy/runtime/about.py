@@ -7,6 +7,9 @@ from armnnpy.backends import Backend
 from armnnpy.optimizer import OptimizedNetwork
 from armnnpy.utils.version import __version__
 
+_LEFT_OUT = {"profile", "cache_dir", "limits", "backend_options"}
+"""Options that change no time, and those that are listed with their backend."""
+
 
 def about(optimized: OptimizedNetwork) -> dict[str, Any]:
     network, options = optimized.network, optimized.planner.options
@@ -14,7 +17,7 @@ def about(optimized: OptimizedNetwork) -> dict[str, Any]:
         # Profiles get shared, so the folder is left out.
         "model": os.path.basename(network.file.name) if network.file else str(network),
         "version": __version__,
-        "options": {"threads": options.threads, "fast_math": options.fast_math, "passes": options.passes},
+        "options": {name: value for name, value in vars(options).items() if name not in _LEFT_OUT},
         "backends": {
             backend.id: {"device": _device(backend), "options": backend.own_options}
             for backend in optimized.planner.backends

@@ -1,6 +1,7 @@
 """What a profile records and explains, and asking a backend about one layer."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -81,7 +82,7 @@ def test_report_against_names_the_settings_that_differ(cli):
         Path(name).write_text(model.profiler.as_json())
     out = cli("report", "b.json", "--against", "a.json").out
     assert "Mean:0:3" in out
-    assert "Options: fast_math=False, passes=True -> fast_math=True, passes=True" in out
+    assert re.search("Options: fast_math=False.* -> fast_math=True", out)
     assert len(cli("report", "b.json", "--against", "a.json", "--html", "p.html", "--json").json()["changes"]) == 7
     assert "Ratio" in Path("p.html").read_text()
     assert "not a profile" in cli("report", "b.json", "--against", "digits.txt").err
