@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness.compare import assert_same, random_array
+from harness import ModelWriter, assert_same, random_array
 
 import armnnpy as nn
 
@@ -144,6 +144,33 @@ def test_grouped_heads_are_not_repeated(rng, write):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_a_near_miss_is_left_alone(rng, name):
     assert "Attention" not in [layer.type for layer in planned(rng, NEAR_MISSES[name])]
+
+
+def test_an_odml_composite_is_one_workload(check, rng):
+    w = ModelWriter(rng)
+    inner, shapes = w.subgraph(), [(1, 5, 4, 8), (1, 9, 2, 8), (1, 9, 2, 8), (1, 1, 5, 9)]
+
+    def op(name, *operands, options=None, **fields):
+        inputs = [inner.constant(x, "int32") if isinstance(x, tuple) else x for x in operands]
+        return inner.op(name, inputs, inner.tensor(()), options, **fields)
+
+    def repeated(x):
+        return op("RESHAPE", op("BROADCAST_TO", op("RESHAPE", x, (1, 2, 1, 9, 8)), (1, 2, 2, 9, 8)), (1, 4, 9, 8))
+
+    *operands, mask = map(inner.input, shapes)
+    query, key, value = (op("TRANSPOSE", x, (0, 2, 1, 3)) for x in operands)
+    query = op("MUL", query, inner.constant(0.35, "float32"))
+    scores = op("BATCH_MATMUL", query, repeated(key), options="BatchMatMulOptions", adjY=True)
+    weights = op("SOFTMAX", op("ADD", scores, mask), options="SoftmaxOptions", beta=1.0)
+    inner.output(
+        op("TRANSPOSE", op("BATCH_MATMUL", weights, repeated(value), options="BatchMatMulOptions"), (0, 2, 1, 3))
+    )
+    options = {"name": "odml.scaled_dot_product_attention", "decompositionSubgraphIndex": inner.index}
+    inputs = list(map(w.input, shapes))
+    model = w.finish(w.op("STABLEHLO_COMPOSITE", inputs, w.tensor(shapes[0]), "StableHLOCompositeOptions", **options))
+    arrays = [random_array(rng, shape, "float32") for shape in shapes]
+    assert_same(check(model, arrays, litert=False), nn.load(model, ["CpuRef"], passes=False).run(*arrays))
+    assert [step.layer.type for step in nn.optimize(nn.parse(model), ["CpuAcc"]).plan.steps] == ["Attention"]
 
 
 def self_attention(length):

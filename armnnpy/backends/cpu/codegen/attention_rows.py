@@ -8,7 +8,7 @@ from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Work
 from armnnpy.backends.cpu.codegen.attention_mask import Keys
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.backends.cpu.codegen.functions import exp_of_negative
-from armnnpy.backends.cpu.codegen.matrices import LINE_FLOATS, Matrix, pieces
+from armnnpy.backends.cpu.codegen.matrices import Matrix, pieces
 from armnnpy.compiler.llvm import F32, Value, Variable, concatenate
 from armnnpy.compiler.llvm.builder import Index
 from armnnpy.utils.integers import align
@@ -103,8 +103,7 @@ class RowAttentionRoutine(AttentionRoutine):
         totals = [[Variable(target.at(row, start).load(lanes)) for start in starts] for row in range(self.height)]
         with code.loop(0, depth, never_empty=True) as step:
             vectors = [right.at(step, start).load(lanes) for start in starts]
-            for start in range(0, columns, LINE_FLOATS):
-                right.at(step + ahead, start).prefetch(2)
+            right.prefetch_row(step + ahead, columns)
             for row, own in enumerate(totals):
                 factor = left.at(row, step).load().splat(lanes)
                 for total, vector in zip(own, vectors):

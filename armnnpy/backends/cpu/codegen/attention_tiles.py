@@ -11,11 +11,12 @@ from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Work
 from armnnpy.backends.cpu.codegen.attention_mask import Keys
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.backends.cpu.codegen.functions import exp_of_negative
-from armnnpy.backends.cpu.codegen.matrices import LINE_FLOATS, Matrix, pieces
+from armnnpy.backends.cpu.codegen.matrices import Matrix, pieces
 from armnnpy.compiler.llvm import F32, Pointer, Value, Variable
 from armnnpy.compiler.llvm.builder import Index
 
-_UNROLL = 4
+_UNROLL = 2
+_KEYS_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class TiledAttentionRoutine(AttentionRoutine):
         return [self.height * count for count in (self.depth, self.key_block, self.width, 1, 1, 1)]
 
     def load_queries(self, code: RoutineBuilder, block: Block, space: Workspace) -> None:
+        with code.loop(0, block.rows, never_empty=True) as row:
+            block.output.prefetch_row(row, self.width)
         with code.loop(0, self.height, code.target.lanes) as row:
             for column, vector in _columns(code, block.query, row, block.rows, self.depth, lambda values: values):
                 space.queries[row + column * self.height] = vector * self.scoring.first_factor
@@ -83,8 +86,7 @@ class TiledAttentionRoutine(AttentionRoutine):
         sums = [Variable(code.constant(F32.vector(lanes), 0)) for _ in rows]
         with code.loop(0, count, never_empty=True) as key:
             for matrix, columns in upcoming:
-                for column in range(0, columns, LINE_FLOATS) if matrix.has_dense_rows else ():
-                    matrix.at(key, column).prefetch(2)
+                matrix.prefetch_row(key, columns)
             for row, peak, total in zip(rows, peaks, sums):
                 place = space.scores + key * self.height + row
                 weight = exp_of_negative(place.load(lanes) - peak.get())
@@ -104,6 +106,9 @@ class TiledAttentionRoutine(AttentionRoutine):
         starts = range(0, self.height, lanes)
         for first, count in pieces(code, rows, (self.tile, 1)):
             totals = [[Variable(code.constant(F32.vector(lanes), 0)) for _ in starts] for _ in range(count)]
+            if isinstance(depth, int) and count > 1:  # these are keys, and the first block of them is still far away
+                for row in range(count):
+                    left.prefetch_row(first + _KEYS_AHEAD + row, depth)
             for begin, steps in pieces(code, depth, (_UNROLL, 1) if count > 1 else (1,)):
                 corner, panel = left.moved(first, begin), right + begin * self.height
                 for step in range(steps):

@@ -8,8 +8,9 @@ from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.compiler.llvm import Pointer, Value
 from armnnpy.compiler.llvm.builder import Index
 
-LINE_FLOATS = 16
-"""How many float32 values a cache line holds."""
+_LINE_FLOATS = 16
+_MOST_PREFETCHED = 256
+"""The processor follows a longer row by itself."""
 
 
 class Matrix(NamedTuple):
@@ -22,6 +23,11 @@ class Matrix(NamedTuple):
 
     def moved(self, row: Index, column: Index = 0) -> "Matrix":
         return self._replace(origin=self.at(row, column))
+
+    def prefetch_row(self, row: Index, columns: int) -> None:
+        """Starts to read a row of floats into the second-level cache, if its elements are adjacent. Any row is safe."""
+        for column in range(0, min(columns, _MOST_PREFETCHED), _LINE_FLOATS) if self.has_dense_rows else ():
+            self.at(row, column).prefetch(2)
 
     @property
     def transposed(self) -> "Matrix":

@@ -14,12 +14,13 @@ from armnnpy.compiler.ir.kernels import Attention
 from armnnpy.compiler.ir.view import View
 from armnnpy.sizes import is_fixed, typical
 from armnnpy.tensor import Shape
-from armnnpy.utils.integers import ceil_div
+from armnnpy.utils.integers import ceil_div, power_below
 
 _MOST_SINGLE_ROWS = 4
 """Up to this many rows are quicker one by one than in the lanes of a vector."""
-_TILED_KEYS, _SINGLE_ROW_KEYS = 128, 1024
-"""The keys of a block. Its scores take at most 32 kB."""
+_MOST_SCORES = 8192
+"""Those of a block of rows and keys. More would spread the fixed costs further, but leave the first-level cache."""
+_MOST_KEYS = 1024
 _CHUNKS_PER_THREAD = 4
 """Cores differ in speed and blocks in length, so a thread that is done should find chunks to take from the others."""
 _BLOCKS_PER_MASK = 8
@@ -83,6 +84,7 @@ def _calls(kernel: Attention, height: int, count: int, target: Target) -> list[C
 
 def _routine(kernel: Attention, views: list[View], sizes: Shape, height: int, target: Target) -> AttentionRoutine:
     shared: dict[str, Any] = {
+        "key_block": min(power_below(_MOST_SCORES // height), _MOST_KEYS),
         "depth": int(kernel.key.shape[-1]),
         "width": int(kernel.value.shape[-1]),
         "sizes": _fixed(sizes),
@@ -91,9 +93,9 @@ def _routine(kernel: Attention, views: list[View], sizes: Shape, height: int, ta
         "scoring": kernel.scoring,
     }
     if height % target.lanes:
-        return RowAttentionRoutine(height, _SINGLE_ROW_KEYS, **shared)
+        return RowAttentionRoutine(height, **shared)
     tile = 8 if height // target.lanes * 16 <= target.registers else 4
-    return TiledAttentionRoutine(height, _TILED_KEYS, tile=tile, **shared)
+    return TiledAttentionRoutine(height, tile=tile, **shared)
 
 
 def _fixed(numbers: Shape) -> Numbers:
