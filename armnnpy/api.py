@@ -1,17 +1,20 @@
 """The shorthand for parse, optimize and load."""
 
-import dataclasses
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from armnnpy.network import Network
-from armnnpy.optimizer import optimize
-from armnnpy.optimizer.carry import with_carried_state
-from armnnpy.optimizer.outputs import with_outputs
+from armnnpy.backends import registry
 from armnnpy.options import Limits, Options
-from armnnpy.parsers import ModelSource, parse
-from armnnpy.runtime import Model, Runtime
+from armnnpy.runtime.model import Model
+from armnnpy.runtime.storage.opening import open_origin
+from armnnpy.runtime.storage.recipe import Recipe
+
+if TYPE_CHECKING:
+    from armnnpy.network import Network
+    from armnnpy.parsers import ModelSource
 
 
 def load(
@@ -29,11 +32,13 @@ def load(
     cache_dir: str | os.PathLike[str] | None = None,
     backend_options: Mapping[str, Mapping[str, Any]] | None = None,
     limits: Limits | None = None,
+    allow_compile: bool = False,
 ) -> Model:
     """Makes a model ready to run.
 
     Args:
-        source: A path, the bytes of a .tflite or .onnx file, or a Network.
+        source: A path, the bytes of a .tflite or .onnx file, or a Network. A path that ends in .armnnpy is a package,
+            which is a program: load only those that you trust.
         backends: Ids in order of preference. Only these run layers. The default is CpuAcc, then CpuRef.
         threads: How many threads CpuAcc uses. The default follows the cores that the process may use.
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.
@@ -48,6 +53,7 @@ def load(
         cache_dir: Where compiled code is kept. The default is ARMNNPY_CACHE_DIR, or the user's cache folder.
         backend_options: Each backend's own options, by its id. `armnnpy backends` lists them.
         limits: The most memory, layers and nesting that the model may ask for.
+        allow_compile: Lets a package compile what it lacks: code for this processor, other shapes or other options.
     """
     options = Options(
         threads=threads,
@@ -59,11 +65,5 @@ def load(
         backend_options=backend_options or {},
         limits=limits or Limits(),
     )
-    network = source if isinstance(source, Network) else parse(source, options.limits)
-    is_whole_file = network is not source and outputs is None and not carry
-    if carry:
-        network, input_shapes = with_carried_state(network, carry, {} if input_shapes is None else input_shapes)
-    if outputs is not None:
-        network = with_outputs(network, outputs)
-    optimized = optimize(network, backends, options, input_shapes=input_shapes)
-    return Runtime().load(dataclasses.replace(optimized, is_whole_file=is_whole_file))
+    recipe = Recipe(registry.preference_list(backends), input_shapes, outputs, carry)
+    return Model(open_origin(source, recipe, options, allow_compile))

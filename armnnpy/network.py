@@ -12,6 +12,7 @@ from armnnpy.descriptor import Descriptor, check_arity, infer_outputs
 from armnnpy.errors import InvalidArgumentError, LayerValidationError, UnsupportedError
 from armnnpy.metadata import Metadata
 from armnnpy.tensor import UNKNOWN, Array, Quantization, TensorInfo
+from armnnpy.tensor import Variable as Variable  # stored pickles name it here
 from armnnpy.utils.strings import as_strings
 
 _guids = itertools.count(1)
@@ -77,17 +78,6 @@ class Layer:
 
     def absorb(self, other: "Layer") -> None:
         self.absorbed = [*self.absorbed, *other.covered]
-
-
-@dataclass(frozen=True, eq=False)
-class Variable:
-    """State that lasts from run to run. It starts at real zero, unless an initializer assigns it."""
-
-    name: str
-    info: TensorInfo
-
-    def __str__(self) -> str:
-        return self.name
 
 
 @dataclass(frozen=True)

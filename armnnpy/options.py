@@ -21,6 +21,8 @@ class Limits:
     layers: int = 100_000
     nesting: int = 16
     loop_rounds: int = 10_000_000
+    packages: bool = True
+    """False refuses every package, since a package is a program."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

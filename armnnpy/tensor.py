@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.sizes import Size
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+Shapes: TypeAlias = tuple[Shape, ...]
 
 UNKNOWN = -1
 """A dimension whose size is known only during a run."""
@@ -85,7 +85,7 @@ class TensorInfo:
         self, shape: Iterable[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
     ) -> None:
         try:
-            sizes = tuple([size if type(size) is Size else operator.index(size) for size in shape])
+            sizes = tuple([size if type(size) is int else _whole(size) for size in shape])
             element = STRING if isinstance(dtype, str) and dtype == "string" else np.dtype(dtype)
         except TypeError:
             raise InvalidArgumentError(
@@ -143,6 +143,22 @@ class TensorInfo:
         """The same elements in another shape. Per-channel scales belong to the old axes, so they are dropped."""
         per_channel = self.quantization is not None and self.quantization.axis is not None
         return TensorInfo(shape, self.dtype, None if per_channel else self.quantization)
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """State that lasts from run to run. It starts at real zero, unless an initializer assigns it."""
+
+    name: str
+    info: TensorInfo
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _whole(size: Any) -> int:
+    """A plain int, or else a run-time `Size`. That is told by its terms, so that fixed models never import it."""
+    return size if hasattr(size, "terms") else operator.index(size)
 
 
 def _check_quantization(quantization: Quantization, shape: Shape, dtype: np.dtype[Any]) -> None:

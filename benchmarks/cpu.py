@@ -22,6 +22,7 @@ from armnnpy import tools
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cpu.codegen.calls import Routine
 from armnnpy.backends.cpu.isa.base import FMA, MatrixInstruction
+from armnnpy.backends.cpu.memory import MappedCode
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.compiler.llvm import F32, I32, IrType, Variable
@@ -54,7 +55,8 @@ class MultiplyAdds(Routine):
 
 def peak(instruction, target):
     """Multiply-adds a second."""
-    code = Library(target, DiskCache(Options())).load([MultiplyAdds(instruction)])
+    images = Library(target, DiskCache(Options())).images([MultiplyAdds(instruction)])
+    code = MappedCode(list(images.values()), target.architecture.code_alignment)
     call, memory = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(code.addresses[0]), np.zeros(SUMS * target.lanes, np.int32)
     seconds = min(timeit.repeat(lambda: call(memory.ctypes.data), number=1, repeat=500))
     return ROUNDS * SUMS * target.lanes * instruction.group / seconds

@@ -131,7 +131,7 @@ def aligned(array):
 
 
 def microseconds(content, turns):
-    model = armnnpy.load(content, ["CpuAcc"], threads=1)
+    model = armnnpy.Runtime().load(armnnpy.optimize(armnnpy.parse(content), ["CpuAcc"], armnnpy.Options(threads=1)))
     interpreter = Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()
     arrays = [aligned(random_array(np.random.default_rng(0), each.shape, each.dtype)) for each in model.inputs]

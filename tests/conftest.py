@@ -13,9 +13,11 @@ from harness.prerequisites import missing, published_material
 from harness.sampling import Coverage, commit_seed, is_drawn
 
 import armnnpy
+from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cpu.targets import target_named
 from armnnpy.backends.registry import backend_ids
+from armnnpy.runtime.storage.model_cache import CacheSlot
 
 GPU_STORAGES = ("buffer", "image")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -78,6 +80,11 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         folder, store = tmp_path_factory.mktemp("cache"), Compiler._store
         patch.setenv("ARMNNPY_CACHE_DIR", str(folder))
+        # Whether a test's model is planned must not depend on the tests before it, so only routines are shared.
+        slot_of = CacheSlot.of
+        patch.setattr(
+            CacheSlot, "of", lambda *given: None if DiskCache(given[-1]).folder == folder else slot_of(*given)
+        )
         # Asking PoCL for a binary makes it compile again, and nothing would read those in this folder.
         patch.setattr(Compiler, "_store", lambda self, *rest: self._cache.folder == folder or store(self, *rest))
         yield

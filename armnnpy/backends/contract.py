@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple
 
+from armnnpy.backends.handles import TensorHandle as TensorHandle
 from armnnpy.backends.state import State
+from armnnpy.backends.stored import StoredPart
 from armnnpy.errors import InvalidArgumentError, unknown_name
 from armnnpy.layers.shapes import is_dynamic
 from armnnpy.network import Layer, Network, Tensor
 from armnnpy.options import Options
-from armnnpy.profiling import Measurement
+from armnnpy.profiling.events import Measurement
 from armnnpy.tensor import Array
 
 
@@ -75,28 +77,6 @@ class LoadContext:
     """Gives a function that runs a network on arrays of any shape, with the same backends and state."""
 
 
-class TensorHandle(ABC):
-    """A tensor in a backend's own memory and layout."""
-
-    @abstractmethod
-    def write(self, array: Array) -> None:
-        """Takes the value of an array of the right type and shape, which stays unchanged until the run ends."""
-
-    @abstractmethod
-    def read(self) -> Array:
-        """Waits for the value, and returns it in an array that nothing else holds."""
-
-    def read_into(self, array: Array) -> None:
-        """Waits for the value, and puts it in a contiguous, aligned array of the right type and shape."""
-        array[...] = self.read()
-
-    def import_output(self, array: Array | None) -> None:  # noqa: B027
-        """Offers, before a run, the array that `read_into` will get, so that the value can be computed in it.
-
-        It overlaps no input or other output. None withdraws the offer, however the run ended.
-        """
-
-
 class Workload(ABC):
     """One step of a plan. The constructor configures it, so that `execute` has nothing left to decide."""
 
@@ -155,6 +135,10 @@ class WorkloadFactory(ABC):
 
     def resize(self, axes: Sequence[int]) -> None:  # noqa: B027
         """In a plan with run-time sizes, takes the size of each open axis for the runs that follow."""
+
+    def _store(self, tensors: Sequence[Tensor], runs: Sequence[Sequence[Any]]) -> StoredPart:
+        """The part as data, with handles for these tensors and these runs of workloads. CpuAcc and CpuRef have it."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Frees what dropping the factory would not free at once."""

@@ -1,19 +1,25 @@
 """Finds backends by id. The core reaches them only through here."""
 
+from __future__ import annotations
+
 import importlib
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from armnnpy.backends.contract import Backend
 from armnnpy.errors import ArmnnWarning, BackendUnavailableError, InvalidArgumentError, unknown_name
-from armnnpy.network import Layer
 from armnnpy.options import Limits, Options
 from armnnpy.tensor import Array
 
+if TYPE_CHECKING:
+    from armnnpy.backends.contract import Backend
+    from armnnpy.network import Layer
+
 ENTRY_POINT_GROUP = "armnnpy.backends"
-REFERENCE = "CpuRef"
-DEFAULT = ("CpuAcc", "CpuRef")
+NATIVE, REFERENCE = "CpuAcc", "CpuRef"
+DEFAULT = (NATIVE, REFERENCE)
+ABSENT = "it is not available"
+"""How a placement's reason starts for a backend that cannot run here."""
 
 _BUILT_IN = {
     "CpuRef": "armnnpy.backends.ref:RefBackend",
@@ -49,11 +55,20 @@ def create_backend(name: str, options: Options | None = None) -> Backend:
         kind: type[Backend] = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:
         raise BackendUnavailableError(f"It cannot be imported: {error}", "Reinstall its package.") from error
+    return kind(options, own_options(backend_id, options))
+
+
+def own_options(backend_id: str, options: Options) -> dict[str, Any]:
     own: dict[str, Any] = {}
     for owner, values in options.backend_options.items():
         if canonical_id(owner) == backend_id:
             own |= values
-    return kind(options, own)
+    return own
+
+
+def processors() -> Any:
+    """CpuAcc's module of that name, which says what runs on this machine without importing the backend."""
+    return importlib.import_module("armnnpy.backends.cpu.processors")
 
 
 def preference_list(names: str | Iterable[str] | None) -> list[str]:
@@ -84,7 +99,7 @@ def open_backends(ids: Sequence[str], options: Options) -> tuple[list[Backend], 
         raise BackendUnavailableError(cause, " ".join(error.remedy for error in absent.values()))
     for backend_id, problem in absent.items():
         warnings.warn(f"{backend_id} is not available: {problem}", ArmnnWarning, stacklevel=5)
-    return opened, {backend_id: f"it is not available: {error.cause}" for backend_id, error in absent.items()}
+    return opened, {backend_id: f"{ABSENT}: {error.cause}" for backend_id, error in absent.items()}
 
 
 def evaluate(layer: Layer, limits: Limits | None = None) -> list[Array] | None:

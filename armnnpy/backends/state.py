@@ -1,9 +1,10 @@
 """The values of a model's variables in one stream."""
 
+from collections.abc import ItemsView, Mapping
+
 import numpy as np
 
-from armnnpy.network import Variable
-from armnnpy.tensor import Array
+from armnnpy.tensor import Array, Variable
 
 
 class State:
@@ -12,6 +13,15 @@ class State:
     def __init__(self, initial: "State | None" = None) -> None:
         self._initial = initial
         self._values: dict[Variable, Array] = {}
+
+    @staticmethod
+    def holding(values: Mapping[Variable, Array]) -> "State":
+        state = State()
+        state._values.update(values)
+        return state
+
+    def items(self) -> ItemsView[Variable, Array]:
+        return self._values.items()
 
     def __len__(self) -> int:
         return len(self._values)
@@ -39,3 +49,17 @@ class State:
         if info.quantization is not None:
             zero = info.quantization.arrays(info.rank)[1]
         return np.full([max(size, 0) for size in info.shape], zero, info.dtype)
+
+
+class RenamedState(State):
+    """Another state's values, for a second parse of its model, which has variables of its own."""
+
+    def __init__(self, state: State, originals: Mapping[Variable, Variable]) -> None:
+        super().__init__()
+        self._state, self._originals = state, originals
+
+    def __getitem__(self, variable: Variable) -> Array:
+        return self._state[self._originals.get(variable, variable)]
+
+    def assign(self, variable: Variable, value: Array) -> None:
+        self._state.assign(self._originals.get(variable, variable), value)

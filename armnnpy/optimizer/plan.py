@@ -1,10 +1,13 @@
 """What the optimizer produces."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from __future__ import annotations
 
-from armnnpy.backends import Backend
-from armnnpy.network import Layer, Tensor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from armnnpy.backends import Backend
+    from armnnpy.network import Layer, Tensor
 
 
 @dataclass(frozen=True)

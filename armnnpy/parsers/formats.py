@@ -16,6 +16,7 @@ _CONVERT = "Convert it to .tflite with LiteRT's converter."
 # The first pattern that matches the start of the file says what it is, and what to do.
 _OTHER_FORMATS = [
     (rb"\Z", "empty", "Export or download it again."),
+    (rb"\x89armnnpy", "a package, which is a program", "To run it, give `load` its path, which must end in .armnnpy."),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the model with git lfs pull."),
     (rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]", "a web page (HTML or XML)", _DOWNLOAD),
     (rb"\s*[{\[]\s*[\"{]", "JSON text, perhaps a server's error message", _DOWNLOAD),

@@ -30,8 +30,19 @@ class MappedFile:
         if hasattr(mmap, "MADV_DONTNEED"):
             self.data.madvise(mmap.MADV_DONTNEED)
 
+    def status(self) -> os.stat_result:
+        return os.fstat(self._descriptor)
+
+    def flush(self) -> bool:
+        """Whether the file was written out. Until then, a writer's mapping can change it and leave its times alone."""
+        try:
+            os.fsync(self._descriptor)
+        except OSError:
+            return False
+        return True
+
     def _read_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
+        status = self.status()
         return status.st_size, status.st_mtime_ns
 
 
@@ -39,6 +50,8 @@ class ModelFile(NamedTuple):
     name: str
     data: bytes | mmap.mmap
     store: MappedFile | None = None
+    is_path: bool = False
+    """Whether `name` is where the file is."""
 
     @property
     def is_onnx(self) -> bool:
@@ -65,9 +78,9 @@ def open_source(source: ModelSource) -> ModelFile:
             head = file.read(HEAD_BYTES)
             require_model(name, head)  # before a device or a pipe is read without end
             if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
-                return ModelFile(name, head + file.read())
+                return ModelFile(name, head + file.read(), is_path=True)
             store = MappedFile(file.fileno(), name)
-            return ModelFile(name, store.data, store)
+            return ModelFile(name, store.data, store, is_path=True)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise ParseError(f"Cannot read {name}: {cause}. Give the path of a .tflite or .onnx file.") from None

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, Measurement, WorkloadInfo
+from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, Measurement
+from armnnpy.profiling.workloads import WorkloadInfo
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from armnnpy.profiling.events import ALLOCATION, COPY, PREPARE_INPUTS, PREPARE_OUTPUTS, TensorSummary
+from armnnpy.profiling.events import ALLOCATION, COPY, PREPARE_INPUTS, PREPARE_OUTPUTS
 from armnnpy.profiling.roofline import Peaks
 from armnnpy.profiling.scopes import Scope, median
+from armnnpy.profiling.workloads import TensorSummary
 
 COPIES = "(copies)"
 

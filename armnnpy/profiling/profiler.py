@@ -1,17 +1,21 @@
 """The recorder of scoped events."""
 
+from __future__ import annotations
+
 import contextlib
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from armnnpy.profiling.armnn_json import to_json
-from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event, WorkloadInfo
-from armnnpy.profiling.profile import Profile
+from armnnpy.profiling.events import INFERENCE, LOAD, OPTIMIZE, Event
 from armnnpy.utils import forks
+
+if TYPE_CHECKING:
+    from armnnpy.profiling.profile import Profile
+    from armnnpy.profiling.workloads import WorkloadInfo
 
 KEPT_RUNS = 1000
 KEPT_LOADS = 32
@@ -84,10 +88,14 @@ class Profiler:
 
     def as_json(self) -> str:
         """The profile in Arm NN 23.08's format."""
+        from armnnpy.profiling.armnn_json import to_json
+
         return to_json(self.events(), self.about)
 
     def report(self) -> Profile:
         """The events so far, to show as a table, a trace or a page."""
+        from armnnpy.profiling.profile import Profile
+
         return Profile(self.as_json())
 
     def clear(self) -> None:

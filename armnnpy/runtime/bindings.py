@@ -1,15 +1,18 @@
 """A model's inputs and outputs as its users see them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.network import Tensor
-from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Array, Quantization, Shape, TensorInfo
+
+if TYPE_CHECKING:
+    from armnnpy.network import Tensor
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Binding:
 
     def quantize(self, real: ArrayLike) -> Array:
         """Real values as this tensor stores them. Integers are rounded, and saturate at the ends of their range."""
+        from armnnpy.quantization.multipliers import round_away
+
         values = self._numbers(real, "quantize")
         if self.dtype.kind not in "iu":
             return values.astype(self.dtype)

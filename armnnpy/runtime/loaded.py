@@ -3,60 +3,40 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+import pickle
+from typing import NamedTuple
 
 from armnnpy.backends import Backend, LoadContext, TensorHandle, Workload, WorkloadFactory
 from armnnpy.network import Layer, Tensor, WeightStore
-from armnnpy.optimizer import Plan
+from armnnpy.optimizer import Placement, Plan
 from armnnpy.profiling import Profiler
-from armnnpy.profiling.events import ALLOCATION, COPY, INFERENCE, LOAD, PREPARE_INPUTS, PREPARE_OUTPUTS, WorkloadInfo
+from armnnpy.profiling.events import LOAD
+from armnnpy.profiling.workloads import WorkloadInfo
 from armnnpy.runtime.parts import partition
-from armnnpy.sizes import binder, blaming, is_fixed
-from armnnpy.tensor import Array, TensorInfo
-
-T = TypeVar("T")
+from armnnpy.runtime.runnable import HostHandle, MeasuredWorkload, RunnablePlan, Wiring
+from armnnpy.runtime.stored_plan import StoredPlan
+from armnnpy.sizes import blaming, is_fixed
 
 
 class _Run(NamedTuple):
-    """Neighbouring workloads of one backend, and the copies that they wait for."""
+    """Neighbouring workloads of one backend."""
 
     backend: Backend
-    copies: list[Callable[[], None]]
     workloads: list[Workload]
 
 
-class _HostHandle(TensorHandle):
-    """An output that no layer computes: an input or a constant."""
-
-    def __init__(self, array: Array | None) -> None:
-        self._array = array
-
-    def write(self, array: Array) -> None:
-        self._array = array
-
-    def read(self) -> Array:
-        assert self._array is not None
-        return self._array.copy()
-
-    def release(self) -> None:
-        self._array = None
-
-
-class LoadedPlan:
-    """A plan with its memory and workloads. One thread at a time may run it."""
+class LoadedPlan(RunnablePlan):
+    """A plan with its memory and workloads."""
 
     def __init__(self, plan: Plan, context: LoadContext, profiler: Profiler, weights: WeightStore | None) -> None:
-        self.plan, self._profiler = plan, profiler
-        self.is_open = not all(is_fixed(*tensor.shape) for tensor in plan.inputs)
-        """Whether it has run-time sizes, which `resize` must bring before a run."""
-        self._axes: Sequence[int] | None = None
-        self._output_infos = [tensor.info for tensor in plan.outputs]
-        self._bind_outputs = binder(tuple(self._output_infos)) if self.is_open else None
-        self.has_static_outputs = all(info.is_static for info in self._output_infos)
+        is_open = not all(is_fixed(*tensor.shape) for tensor in plan.inputs)
+        super().__init__([tensor.info for tensor in plan.outputs], is_open, profiler)
+        self.plan = plan
         self._release_weights = weights.release if weights else lambda: None
         self._factories: dict[Backend, WorkloadFactory] = {}
-        self._infos: dict[Workload, WorkloadInfo] = {}
+        self._handles: dict[tuple[Backend | None, Tensor], int] = {}
+        """The number of each tensor handle. None is the host."""
+        self._runs: list[_Run] = []
         with profiler.event(LOAD), contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
             self._load(context)
@@ -64,118 +44,75 @@ class LoadedPlan:
         self._release_weights()
 
     @property
-    def output_infos(self) -> Sequence[TensorInfo]:
-        """Those of the next run."""
-        return self._output_infos if self._bind_outputs is None else self._bind_outputs(*self._axes or ())
-
-    def resize(self, axes: Sequence[int]) -> None:
-        """Takes the size of each open axis."""
-        if axes != self._axes:
-            self._axes = None  # in case Ctrl-C or a lack of memory leaves the factories halfway
-            for factory in self._factories.values():
-                factory.resize(axes)
-            self._axes = axes
-
-    def run(self, arrays: Sequence[Array]) -> list[Array]:
-        try:
-            for position, write in self._writes:
-                write(arrays[position])
-            for call in self._calls:
-                call()
-            results = []  # tiny models notice the cost of `map` or a comprehension
-            for read in self._reads:
-                results.append(read())
-            return results
-        finally:
-            for release in self._releases:
-                release()
-
-    def run_into(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
-        """Runs into contiguous, aligned arrays that overlap neither each other nor the inputs."""
-        try:
-            for handle, array in zip(self._outputs, out):
-                handle.import_output(array)
-            for position, write in self._writes:
-                write(arrays[position])
-            for call in self._calls:
-                call()
-            for handle, array in zip(self._outputs, out):
-                handle.read_into(array)
-        finally:
-            for handle in self._outputs:
-                handle.import_output(None)
-            for release in self._releases:
-                release()
-
-    def run_profiled(self, arrays: Sequence[Array]) -> list[Array]:
-        event = self._profiler.event
-        with event(INFERENCE), contextlib.ExitStack() as afterwards:
-            for release in self._releases:
-                afterwards.callback(release)
-            for stage in (PREPARE_INPUTS, PREPARE_OUTPUTS):
-                self._profiler.mark(stage)
-            with event("Execute"):
-                self._profiler.mark(ALLOCATION)
-                for position, write in self._writes:
-                    self._copy_profiled(write, arrays[position])
-                for run in self._runs:
-                    self._execute_profiled(run)
-                return [self._copy_profiled(read) for read in self._reads]
+    def placement(self) -> list[Placement]:
+        return self.plan.placement
 
     def close(self) -> None:
         for factory in self._factories.values():
             factory.close()
 
-    def _copy_profiled(self, copy: Callable[..., T], *arrays: Array) -> T:
-        with self._profiler.event(COPY):
-            return copy(*arrays)
+    def stored(self) -> StoredPlan:
+        """The plan as data, which shares its code and packed weights."""
+        backends = list(self._factories)
+        parts = [
+            factory._store(
+                [tensor for owner, tensor in self._handles if owner is backend],
+                [run.workloads for run in self._runs if run.backend is backend],
+            )
+            for backend, factory in self._factories.items()
+        ]
+        return StoredPlan(
+            parts=parts,
+            backends=[backend.id for backend in backends],
+            handles=[(tensor.data,) if owner is None else backends.index(owner) for owner, tensor in self._handles],
+            runs=[backends.index(run.backend) for run in self._runs],
+            wiring=self._wiring,
+            output_infos=self._output_infos,
+            is_open=self.is_open,
+            placement=pickle.dumps(self.placement),
+            workloads=pickle.dumps([[info for info, _ in run] for run in self._measured_workloads]),
+        )
 
-    def _execute_profiled(self, run: _Run) -> None:
-        for copy in run.copies:
-            self._copy_profiled(copy)
-        for workload in run.workloads:
-            if workload not in self._infos:
-                self._infos[workload] = self._describe(type(workload), run.backend, workload.layer)
-            info = self._infos[workload]
-            with self._profiler.event(info.label("Execute"), info) as scope:
-                scope.measurements += workload.execute_measured()
+    @functools.cached_property
+    def _measured_workloads(self) -> list[list[MeasuredWorkload]]:
+        return [
+            [(self._describe(type(each), backend, each.layer), each.execute_measured) for each in workloads]
+            for backend, workloads in self._runs
+        ]
 
     def _load(self, context: LoadContext) -> None:
         parts, transfers, homes = partition(self.plan)
         with self._profiler.event("LoadNetwork_AllocateBuffers"):
             for backend, part in parts.items():
                 self._factories[backend] = backend.create_factory(part, context)
-        self._releases = [release for factory in self._factories.values() for release in factory.release_calls()]
+        self._resizes += [factory.resize for factory in self._factories.values()]
+        self._releases += [release for factory in self._factories.values() for release in factory.release_calls()]
 
-        @functools.cache
-        def handle(backend: Backend | None, tensor: Tensor) -> TensorHandle:
-            if backend is not None:
-                return self._factories[backend].handle(tensor)
-            host = _HostHandle(tensor.data)
-            if not tensor.is_constant:
-                self._releases.append(host.release)
-            return host
+        def handle(backend: Backend | None, tensor: Tensor) -> int:
+            return self._handles.setdefault((backend, tensor), len(self._handles))
 
-        copies: dict[int, list[Callable[[], None]]] = {}
+        waiting: dict[int, list[tuple[int, int]]] = {}
         for tensor, source, target, step in transfers:
-            copies.setdefault(step, []).append(_copier(handle(source, tensor), handle(target, tensor)))
-        self._runs: list[_Run] = []
-        self._calls: list[Callable[[], object]] = []
+            waiting.setdefault(step, []).append((handle(source, tensor), handle(target, tensor)))
+        copies, chains = [], []
         with self._profiler.event("LoadNetwork_CreateWorkloads"):
             for backend, group in itertools.groupby(enumerate(self.plan.steps), key=lambda pair: pair[1].backend):
                 steps = [index for index, _ in group]
-                run = _Run(backend, copies.get(steps[0], []), [self._configure(index) for index in steps])
-                self._runs.append(run)
+                self._runs.append(_Run(backend, [self._configure(index) for index in steps]))
                 self._release_weights()  # before the compiler takes its memory
-                self._calls += [*run.copies, self._factories[backend].chain(run.workloads)]
-        self._writes = [
-            (position, handle(backend, tensor).write)
+                copies.append(waiting.get(steps[0], []))
+                chains.append(self._factories[backend].chain(self._runs[-1].workloads))
+        writes = [
+            (position, handle(backend, tensor))
             for position, tensor in enumerate(self.plan.inputs)
             for backend in (*parts, None)
             if tensor in (self.plan.outputs if backend is None else parts[backend].imports)
         ]
-        self._outputs = [handle(homes.get(tensor), tensor) for tensor in self.plan.outputs]
-        self._reads = [output.read for output in self._outputs]
+        self._wiring = Wiring(writes, copies, [handle(homes.get(tensor), tensor) for tensor in self.plan.outputs])
+        self._connect(self._wiring, list(itertools.starmap(self._new_handle, self._handles)), chains)
+
+    def _new_handle(self, backend: Backend | None, tensor: Tensor) -> TensorHandle:
+        return HostHandle(tensor.data) if backend is None else self._factories[backend].handle(tensor)
 
     def _configure(self, step: int) -> Workload:
         self._release_weights()  # those packed so far, so that a model is never in memory twice
@@ -194,7 +131,3 @@ class LoadedPlan:
     @functools.cached_property
     def _assigned(self) -> dict[int, Layer]:
         return {layer.guid: layer for layer, _ in self.plan.assigned}
-
-
-def _copier(source: TensorHandle, target: TensorHandle) -> Callable[[], None]:
-    return lambda: target.write(source.read())

@@ -1,6 +1,7 @@
 """A loaded model: what `armnnpy.load` returns."""
 
-import contextlib
+from __future__ import annotations
+
 import dataclasses
 import functools
 import threading
@@ -10,27 +11,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from armnnpy.backends.state import State
-from armnnpy.errors import ExecutionError, InvalidArgumentError, out_of_memory, unknown_name
-from armnnpy.metadata import Metadata, TensorMetadata
-from armnnpy.network import Network
-from armnnpy.optimizer import OptimizedNetwork, Placement
-from armnnpy.optimizer.input_shapes import FirstShapes, input_positions
-from armnnpy.optimizer.planner import optimize_given
+from armnnpy.errors import ExecutionError, InvalidArgumentError, UnsupportedError, out_of_memory, unknown_name
 from armnnpy.options import Limits, Options
-from armnnpy.parsers import parse
-from armnnpy.profiling import Profiler
-from armnnpy.runtime.about import about
 from armnnpy.runtime.arguments import accept, accept_outputs, in_order, ready_form, wrong_output
-from armnnpy.runtime.bindings import Binding, binding_of
-from armnnpy.runtime.loaded import LoadedPlan
+from armnnpy.runtime.bindings import Binding
+from armnnpy.runtime.origin import MAIN, EntryStream, Origin
 from armnnpy.runtime.queue import RunQueue
-from armnnpy.runtime.stream import Stream
+from armnnpy.runtime.runnable import RunnablePlan
 from armnnpy.tensor import Array, Shape, TensorInfo
 from armnnpy.utils import forks
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+
+    from armnnpy.metadata import Metadata
+    from armnnpy.network import Network
+    from armnnpy.optimizer import OptimizedNetwork, Placement
+    from armnnpy.profiling import Profiler
 
 _NDARRAY = np.ndarray  # saves each run a look-up
 
@@ -38,37 +35,33 @@ _NDARRAY = np.ndarray  # saves each run a look-up
 class Runtime:
     """Loads optimized networks."""
 
-    def load(self, optimized: OptimizedNetwork) -> "Model":
+    def load(self, optimized: OptimizedNetwork) -> Model:
+        from armnnpy.optimizer import OptimizedNetwork
+        from armnnpy.runtime.planned import PlannedOrigin
+
         if not isinstance(optimized, OptimizedNetwork):
             raise InvalidArgumentError(f"Runtime.load takes the result of optimize, not {type(optimized).__name__}.")
-        with contextlib.closing(Stream(optimized.planner, State())) as setup:
-            for initializer in optimized.network.initializers:
-                setup.loaded(initializer, ()).run(())
-        return Model(optimized, setup.state)
+        return Model(PlannedOrigin(optimized))
 
 
 class _Contents(NamedTuple):
     """All that an open model holds on to."""
 
-    optimized: OptimizedNetwork
-    initial: State
-    stream: Stream
+    origin: Origin
+    stream: EntryStream
 
 
 class Model:
     """A network ready to run, with its own state. Calls from several threads take turns."""
 
-    def __init__(self, optimized: OptimizedNetwork, initial: State) -> None:
-        network, plan = optimized.network, optimized.plan
-        self.inputs: list[Binding] = [
-            binding_of(tensor, network.dynamic_axes.get(source, ()))
-            for tensor, source in zip(plan.inputs, network.inputs)
-        ]
-        self.outputs: list[Binding] = [binding_of(tensor) for tensor in plan.outputs]
-        self.profiler: Profiler = optimized.planner.profiler
-        self._describe_to_profiler(optimized)
-        stream = Stream(optimized.planner, State(initial))
-        self._contents: _Contents | None = _Contents(optimized, initial, stream)
+    def __init__(self, origin: Origin) -> None:
+        main = origin.interface.entries[MAIN]
+        self.inputs: list[Binding] = list(main.inputs)
+        self.outputs: list[Binding] = list(main.outputs)
+        self.profiler: Profiler = origin.profiler
+        self._describe_to_profiler(origin)
+        stream = origin.new_stream()
+        self._contents: _Contents | None = _Contents(origin, stream)
         self._last_placement: list[Placement] = []
         self._lock, self._is_torn = threading.Lock(), False
         self._queue = RunQueue()
@@ -76,9 +69,9 @@ class Model:
         self._close = weakref.finalize(self, stream.close)
         self._close.atexit = False
         self._expected = list(map(ready_form, self.inputs))
-        self._first: LoadedPlan | None = None
-        if not optimized.is_deferred:
-            self._first = stream.loaded(network, tuple(binding.shape for binding in self.inputs))
+        self._first: RunnablePlan | None = None
+        if not origin.interface.is_deferred:
+            self._first = stream.prepare(MAIN, main.shapes)
 
     def __enter__(self) -> Self:
         return self
@@ -88,20 +81,19 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A model pickles as what it was loaded from, so the copy starts with fresh state and an empty profile."""
+        if (package := self._open().origin.package()) is not None:
+            return _unpickle_package_v1, package
         optimized, network = self._optimized, self._network
         source = network.file.content() if network.file and optimized.is_whole_file else network
         options = dataclasses.asdict(optimized.planner.options)
-        own = FirstShapes(tuple(binding.shape for binding in self.inputs), optimized.signature_shapes)
+        own = tuple(binding.shape for binding in self.inputs), optimized.signature_shapes
         shapes, signature_shapes = optimized.given_shapes or own
         return _unpickle_v1, (source, optimized.planner.backend_ids, options, list(shapes), signature_shapes)
 
     @functools.cached_property
     def metadata(self) -> Metadata:
         """The descriptions, labels and normalization that are packed in the model's file."""
-        if self._network.file is None:
-            blank = (TensorMetadata(),)
-            return Metadata(inputs=blank * len(self.inputs), outputs=blank * len(self.outputs))
-        return self._network.file.metadata(len(self.inputs), len(self.outputs))
+        return self._open().origin.metadata()
 
     @property
     def placement(self) -> list[Placement]:
@@ -110,9 +102,9 @@ class Model:
         return list(self._last_placement) if contents is None else contents.stream.placement()
 
     @property
-    def signatures(self) -> Mapping[str, "SignatureRunner"]:
+    def signatures(self) -> Mapping[str, SignatureRunner]:
         """For each signature's key, a function from named arrays to named arrays."""
-        return _Signatures({key: SignatureRunner(self, key) for key in self._network.signatures})
+        return _Signatures({key: SignatureRunner(self, key) for key in self._open().origin.interface.signatures})
 
     def run(self, /, *arrays: Any, out: Sequence[Any] | None = None, **named: Any) -> list[Array]:
         """Runs the model, and returns its outputs, which belong to the caller.
@@ -137,10 +129,10 @@ class Model:
                         return loaded.run(arrays) if out is None else _run_into(loaded, arrays, out, profiled=False)
                     except MemoryError:
                         raise out_of_memory("run the model") from None
-            values = in_order(self.inputs, self._input_positions, arrays, named)
-            return self._run(self._network, self.inputs, values, out)
+            values = in_order(self.inputs, self._open().origin.interface.input_positions, arrays, named)
+            return self._run(MAIN, self.inputs, values, out)
 
-    def run_async(self, /, *arrays: Any, out: Sequence[Any] | None = None, **named: Any) -> "Future[list[Array]]":
+    def run_async(self, /, *arrays: Any, out: Sequence[Any] | None = None, **named: Any) -> Future[list[Array]]:
         """Queues a `run` on the model's own thread, and returns its future at once. Queued runs keep their order.
 
         The arrays are not copied, so leave them unchanged until the future is done. It also carries any error.
@@ -153,10 +145,9 @@ class Model:
             self._open().stream.state.reset()
             self._is_torn = False
 
-    def stream(self) -> "Model":
+    def stream(self) -> Model:
         """Another runner, with fresh state and its own working memory, that shares this one's code and weights."""
-        contents = self._open()
-        return Model(contents.optimized, contents.initial)
+        return Model(self._open().origin)
 
     def close(self) -> None:
         """Finishes queued runs and frees this stream's memory. The last stream also frees code, weights and threads."""
@@ -168,29 +159,25 @@ class Model:
 
     @property
     def _optimized(self) -> OptimizedNetwork:
-        return self._open().optimized
+        return self._open().origin.optimized
 
     @property
     def _network(self) -> Network:
         return self._optimized.network
 
-    @functools.cached_property
-    def _input_positions(self) -> dict[str, int]:
-        return input_positions(self._network, self._network)
-
     def _run(
-        self, network: Network, bindings: Sequence[Binding], values: Sequence[Any], out: Sequence[Any] | None = None
+        self, entry: int, bindings: Sequence[Binding], values: Sequence[Any], out: Sequence[Any] | None = None
     ) -> list[Array]:
-        optimized, _, stream = self._open()
+        origin, stream = self._open()
         if self._is_torn:
             raise ExecutionError("The process forked during a run, which left the state half updated. Call reset().")
-        self._describe_to_profiler(optimized)  # it may have been enabled since the load
+        self._describe_to_profiler(origin)  # it may have been enabled since the load
         arrays = [accept(binding, value) for binding, value in zip(bindings, values)]
         shapes = tuple(array.shape for array in arrays)
-        if network is optimized.network:
+        if entry == MAIN:
             self._first = None  # loading another plan may evict it
-        loaded = stream.loaded(network, shapes)
-        if network is optimized.network and not loaded.is_open:  # the stream counts the runs of an open plan
+        loaded = stream.prepare(entry, shapes)
+        if entry == MAIN and not loaded.is_open:  # the stream counts the runs of an open plan
             self._expected = list(map(ready_form, arrays))
             self._first = loaded  # last, so that Ctrl-C cannot pair it with another plan's shapes
         try:
@@ -200,15 +187,15 @@ class Model:
         except MemoryError:
             raise out_of_memory("run the model") from None
 
-    def _describe_to_profiler(self, optimized: OptimizedNetwork) -> None:
+    def _describe_to_profiler(self, origin: Origin) -> None:
         if self.profiler.enabled and not self.profiler.about:
-            self.profiler.about = about(optimized)
+            self.profiler.about = origin.about()
 
-    def _prepared(self, shapes: tuple[Shape, ...]) -> LoadedPlan:
+    def _prepared(self, shapes: tuple[Shape, ...]) -> RunnablePlan:
         """The plan that a run at these shapes will use."""
         with self._lock:
             self._first = None  # loading another plan may evict it
-            return self._open().stream.loaded(self._network, shapes)
+            return self._open().stream.prepare(MAIN, shapes)
 
     def _open(self) -> _Contents:
         if (contents := self._contents) is None:
@@ -222,7 +209,7 @@ class Model:
             self._is_torn = self._contents is not None and len(self._contents.stream.state) > 0
 
 
-def _run_into(loaded: LoadedPlan, arrays: Sequence[Array], out: Sequence[Any], profiled: bool) -> list[Array]:
+def _run_into(loaded: RunnablePlan, arrays: Sequence[Array], out: Sequence[Any], profiled: bool) -> list[Array]:
     """Fills the caller's arrays: in place where that is safe, and otherwise by copying the finished results."""
     targets = accept_outputs(loaded.output_infos, out)
     if loaded.has_static_outputs and not profiled and all(_is_importable(target, arrays) for target in targets):
@@ -248,39 +235,49 @@ def _unpickle_v1(
     signature_shapes: dict[str, tuple[Shape, ...]],
 ) -> Model:
     """Stored pickles call this by name, so it must stay as it is. Another format needs another function."""
-    options = Options(limits=Limits(**fields.pop("limits")), **fields)
-    network = source if isinstance(source, Network) else parse(source, options.limits)
-    optimized = optimize_given(network, backends, options, FirstShapes(tuple(shapes), signature_shapes))
-    optimized = dataclasses.replace(optimized, is_whole_file=network is not source)
-    return Runtime().load(optimized)
+    from armnnpy.parsers.source import open_source
+    from armnnpy.runtime.storage.model_cache import open_model
+    from armnnpy.runtime.storage.recipe import Recipe
+
+    recipe = Recipe(backends, shapes_in_order=(shapes, signature_shapes))
+    return Model(open_model(open_source(source) if isinstance(source, bytes) else source, recipe, _options(fields)))
+
+
+def _unpickle_package_v1(content: bytes, name: str, fields: dict[str, Any], may_compile: bool) -> Model:
+    """Stored pickles call this by name too. A pickle is already a program, so its bytes may be a package."""
+    from armnnpy.runtime.storage.archive import Archive
+    from armnnpy.runtime.storage.package import Package
+
+    options = _options(fields)
+    package = Package(Archive.copying(content, name), options.limits)
+    return Model(package.origin(package.recipe, options, may_compile))
+
+
+def _options(fields: dict[str, Any]) -> Options:
+    return Options(limits=Limits(**fields.pop("limits")), **fields)
 
 
 class SignatureRunner:
     """Calls one signature with named arrays. `inputs` and `outputs` hold its bindings by name."""
 
     def __init__(self, model: Model, key: str) -> None:
-        signature = model._network.signatures[key]
-        network = signature.network
-        self._model, self._signature = model, signature
-        self._bindings, outputs = model.inputs, model.outputs
-        if network is not model._network:
-            self._bindings = [binding_of(tensor, network.dynamic_axes.get(tensor, ())) for tensor in network.inputs]
-            for position, shape in enumerate(model._optimized.signature_shapes.get(key, ())):
-                self._bindings[position] = dataclasses.replace(self._bindings[position], shape=shape)
-            outputs = [binding_of(tensor) for tensor in network.outputs]
-        self.inputs = {name: self._bindings[position] for name, position in signature.inputs.items()}
-        self.outputs = {name: outputs[position] for name, position in signature.outputs.items()}
+        interface = model._open().origin.interface
+        self._model, self._signature = model, interface.signatures[key]
+        self._entry = entry = interface.entries[self._signature.entry]
+        self.inputs = {name: entry.inputs[position] for name, position in self._signature.inputs.items()}
+        self.outputs = {name: entry.outputs[position] for name, position in self._signature.outputs.items()}
 
     def __call__(self, /, **arrays: Any) -> dict[str, Array]:
-        signature = self._signature
-        signature.network.require_runnable()
+        signature, entry = self._signature, self._entry
+        if entry.refusal:
+            raise UnsupportedError(entry.refusal)
         for name in arrays.keys() - signature.inputs.keys():
             raise unknown_name("signature input", name, signature.inputs)
         if missing := signature.inputs.keys() - arrays.keys():
             raise InvalidArgumentError(f"The signature also needs {', '.join(sorted(missing))}. Pass each by name.")
-        values = in_order(self._bindings, signature.inputs, (), arrays)
+        values = in_order(entry.inputs, signature.inputs, (), arrays)
         with self._model._lock:
-            outputs = self._model._run(signature.network, self._bindings, values)
+            outputs = self._model._run(signature.entry, entry.inputs, values)
         return {name: outputs[position] for name, position in signature.outputs.items()}
 
 

@@ -4,7 +4,6 @@ import functools
 import weakref
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from typing import TypeAlias
 
 from armnnpy.backends import LoadContext
 from armnnpy.backends.state import State
@@ -16,10 +15,8 @@ from armnnpy.optimizer.planner import KEPT_PLANS
 from armnnpy.runtime.loaded import LoadedPlan
 from armnnpy.runtime.recurring import Specializer
 from armnnpy.sizes.shapes import OpenShapes
-from armnnpy.tensor import Array, Shape
+from armnnpy.tensor import Array, Shapes
 from armnnpy.utils import forks
-
-Shapes: TypeAlias = tuple[Shape, ...]
 
 
 class Stream:
@@ -38,9 +35,9 @@ class Stream:
             loaded = self._specializer.ready.pop((network, shapes), None)
             if loaded is None and (loaded := self._resized(network, shapes)) is not None:
                 self._latest[network] = loaded.plan
-                self._specializer.count((network, shapes), self._load_fixed)
+                self._specializer.count((network, shapes), self.load_fixed)
                 return loaded
-            recent[shapes] = loaded or self._load_fixed((network, shapes))
+            recent[shapes] = loaded or self.load_fixed((network, shapes))
         recent.move_to_end(shapes)
         if len(recent) > KEPT_PLANS:
             recent.popitem(last=False)[1].close()
@@ -75,7 +72,7 @@ class Stream:
             if (axes := open_shapes.match(shapes)) is not None:
                 loaded.resize(axes)
                 return loaded
-        load = functools.partial(self._load, network)
+        load = functools.partial(self.load, network)
         with forks.loading(), self.planner.lock:
             if found := next((each for each in shared.plans if each.shapes.match(shapes) is not None), None):
                 loaded = load(found.plan)
@@ -89,11 +86,12 @@ class Stream:
         loaded.resize(axes)
         return loaded
 
-    def _load_fixed(self, key: tuple[Network, Shapes]) -> LoadedPlan:
+    def load_fixed(self, key: tuple[Network, Shapes]) -> LoadedPlan:
+        """A plan for just these shapes, which the stream does not keep."""
         with forks.loading(), self.planner.lock:
-            return self._load(key[0], self.planner.plan(*key))
+            return self.load(key[0], self.planner.plan(*key))
 
-    def _load(self, network: Network, plan: Plan) -> LoadedPlan:
+    def load(self, network: Network, plan: Plan) -> LoadedPlan:
         # A weak reference, so that dropping a model frees it without waiting for the cycle collector.
         stream = weakref.proxy(self)
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from armnnpy.sizes import polynomial
 from armnnpy.sizes.polynomial import Polynomial
@@ -29,6 +29,13 @@ class OpenShapes:
         self._sizes: list[Polynomial] = [{(number,): 1} for number in range(len(self._axes))]
         self._equations: list[Polynomial] = []
         self._holds: Callable[..., bool] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_holds": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.finish()
 
     @property
     def is_open(self) -> bool:

@@ -60,6 +60,9 @@ class Size(_Integer):
     def __hash__(self) -> int:
         return hash(self.value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Size, (self.scope, self.terms)
+
     def __deepcopy__(self, memo: object) -> "Size":
         return self
 

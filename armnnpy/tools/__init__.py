@@ -3,7 +3,7 @@
 from armnnpy.parsers.labels import read_labels
 from armnnpy.tools.benchmark import Benchmark, Timing, bench
 from armnnpy.tools.comparison import Comparison, Difference, compare
-from armnnpy.tools.compilation import Compilation, precompile
+from armnnpy.tools.compilation import Compilation, Packaging, precompile, write_package
 from armnnpy.tools.files.inputs import InputOptions
 from armnnpy.tools.files.video import VideoWriter
 from armnnpy.tools.inspection import Inspection, LayerReport, inspect
@@ -22,6 +22,7 @@ __all__ = [
     "Inspection",
     "LayerReport",
     "OperatorTable",
+    "Packaging",
     "Prediction",
     "Timing",
     "VideoWriter",
@@ -34,4 +35,5 @@ __all__ = [
     "read_input",
     "read_labels",
     "run",
+    "write_package",
 ]

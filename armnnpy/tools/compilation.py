@@ -1,4 +1,4 @@
-"""`armnnpy compile`: filling CpuAcc's cache ahead of time."""
+"""`armnnpy compile`: filling CpuAcc's cache ahead of time, or writing a package."""
 
 import contextlib
 import dataclasses
@@ -10,17 +10,27 @@ from typing import Any
 
 import numpy as np
 
+from armnnpy.backends import registry
 from armnnpy.backends.cache import DiskCache
-from armnnpy.backends.registry import DEFAULT, REFERENCE, create_backend
+from armnnpy.backends.registry import DEFAULT, REFERENCE
 from armnnpy.backends.state import State
-from armnnpy.errors import ExecutionError, LayerValidationError
+from armnnpy.errors import ExecutionError, InvalidArgumentError, LayerValidationError
 from armnnpy.network import Network
 from armnnpy.optimizer import Planner
-from armnnpy.optimizer.input_shapes import FirstShapes, first_shapes
-from armnnpy.options import Options
-from armnnpy.parsers import ModelSource, parse
+from armnnpy.options import Limits, Options
+from armnnpy.parsers import ModelSource
+from armnnpy.runtime.storage import packaging
+from armnnpy.runtime.storage.ahead_of_time import CompiledModel, compile_only
+from armnnpy.runtime.storage.model_cache import CacheSlot
+from armnnpy.runtime.storage.opening import SUFFIX, as_source, is_package
+from armnnpy.runtime.storage.package import Package
+from armnnpy.runtime.storage.recipe import Recipe, Source, is_whole
+from armnnpy.runtime.storage.recorder import UnstorableError
 from armnnpy.runtime.stream import Stream
 from armnnpy.tensor import Array, Shape, TensorInfo
+from armnnpy.utils.files import PathLike, replacing
+
+_BOARD_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,23 @@ class Compilation:
         return dataclasses.asdict(self)
 
 
+@dataclass(frozen=True)
+class Packaging:
+    """What a package holds."""
+
+    path: str
+    targets: list[str]
+    threads: list[int]
+    """The counts that its work is divided for. It runs with any."""
+    package_bytes: int
+    reference_layers: list[str]
+    """The layers that run on CpuRef."""
+    takes_other_sizes: bool
+
+    def as_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
 def precompile(
     source: ModelSource | Network,
     *,
@@ -46,39 +73,86 @@ def precompile(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     fast_math: bool = False,
     cache_dir: str | os.PathLike[str] | None = None,
+    carry: bool | Mapping[str, str] | None = None,
+    limits: Limits | None = None,
 ) -> Compilation:
     """Compiles a model for the default backends, so that loading it with the same options needs no LLVM.
 
     `cpu` is one of CpuAcc's targets, or the name of a processor such as cortex-a76. The default is this machine's.
     """
-    own = {"CpuAcc": {"target": cpu, "compile_only": True}}
-    options = Options(threads=threads, fast_math=fast_math, cache_dir=cache_dir, backend_options=own)
-    network = source if isinstance(source, Network) else parse(source, options.limits)
-    entries = _entry_points(network, first_shapes(network, input_shapes or {}))
-    create_backend("CpuAcc", options)  # it refuses bad options before any folder is made
+    options = Options(threads=threads, fast_math=fast_math, cache_dir=cache_dir, limits=limits or Limits())
+    model_source, recipe = read_source(source, input_shapes, carry)
+    target, threads = registry.processors().target_name(cpu), registry.processors().thread_count(threads)
     if cache_dir:
         with contextlib.suppress(OSError):  # the first write reports the problem
             Path(cache_dir).mkdir(0o755, parents=True, exist_ok=True)  # another user may run the image
-    planner = Planner(["CpuAcc"], options)  # alone, its absence is an error
-    (device,) = planner.backends[0].devices()
-    with contextlib.closing(Stream(Planner(DEFAULT, options), State())) as stream:
-        for each, shapes in dict.fromkeys([*entries, *_subnetworks_reached(entries, options)]):
-            # Other signatures may have placeholder sizes that fit no layer.
-            with contextlib.nullcontext() if each is network else contextlib.suppress(LayerValidationError):
-                stream.loaded(each, shapes)
-    folder = DiskCache(options).folder
-    assert folder is not None, "something was written to it"
-    size = sum(path.stat().st_size for path in folder.glob("*.kernel"))
-    return Compilation(device["target"], device["threads"], fast_math, str(folder), size)
+    model, cache = compiled_for(cpu, model_source, recipe, options), DiskCache(options)
+    model.require_plan()
+    network = model.origin.optimized.network
+    entries = [(model.origin.networks[number], shapes) for number, (shapes, _) in model.recorder.plans.items()]
+    entries = [*((initializer, ()) for initializer in network.initializers), *entries]
+    for each, shapes in [*entries, *_subnetworks_reached(entries, options)]:
+        model.stream.loaded(each, shapes)  # for their routines
+    with contextlib.suppress(UnstorableError):  # the routines still save most of the time
+        slot = CacheSlot(model_source, recipe, options, target, threads)
+        if is_whole(model_source, network) and not (slot.save(model.recorder.add_to) and slot.note_compiled()):
+            raise cache.unwritable()
+    if not cache.size():
+        raise cache.unwritable()
+    return Compilation(target, threads, fast_math, str(cache.folder), cache.size())
 
 
-def _entry_points(network: Network, first: FirstShapes) -> list[tuple[Network, tuple[Shape, ...]]]:
-    entries = [
-        *((initializer, ()) for initializer in network.initializers),
-        (network, first.main),
-        *((network.signatures[key].network, shapes) for key, shapes in first.signatures.items()),
-    ]
-    return [(each, shapes) for each, shapes in entries if not each.refusal]
+def write_package(
+    source: ModelSource | Network,
+    path: PathLike,
+    *,
+    cpu: str | Sequence[str] | None = None,
+    threads: int | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    fast_math: bool = False,
+    cache_dir: str | os.PathLike[str] | None = None,
+    carry: bool | Mapping[str, str] | None = None,
+    limits: Limits | None = None,
+) -> Packaging:
+    """Writes one file that `armnnpy.load` runs with nothing but numpy.
+
+    `cpu` names one processor or several. The default is this machine's. The package runs with any count of threads,
+    but its work is divided for `threads`, or by default for one and for several.
+    """
+    if not is_package(path):
+        raise InvalidArgumentError(f"A package's name must end in {SUFFIX}, or it would not be opened. Rename {path}.")
+    options = Options(threads=threads, fast_math=fast_math, cache_dir=cache_dir, limits=limits or Limits())
+    processors, (model_source, recipe) = registry.processors(), read_source(source, input_shapes, carry)
+    names = [cpu] if isinstance(cpu, str) else cpu or ()
+    targets = list(dict.fromkeys(map(processors.target_name, names))) or [processors.target_name(None)]
+    several = _BOARD_THREADS if cpu else max(processors.thread_count(None), _BOARD_THREADS)
+    counts = [1, several] if threads is None else [processors.thread_count(threads)]
+    variants = [packaging.Variant(target, count) for target in targets for count in counts]
+    _require_compiler(compile_only(options, targets[0]))
+    with replacing(path) as file:
+        model = packaging.write_package(file, model_source, recipe, options, variants)
+    on_reference, is_open = model.layers_on(REFERENCE), bool(model.recorder.open_plans)
+    return Packaging(os.fsdecode(path), targets, counts, os.path.getsize(path), on_reference, is_open)
+
+
+def read_source(
+    source: Any, input_shapes: Mapping[str, Sequence[int]] | None, carry: bool | Mapping[str, str] | None
+) -> tuple[Source, Recipe]:
+    """A package gives the model that it holds, and its own shapes and state unless others are named."""
+    if not is_package(source):
+        return as_source(source), Recipe(list(DEFAULT), input_shapes or None, carry=carry or None)
+    package = Package.open(source, Limits())
+    own = package.recipe
+    return package.source(), own._replace(input_shapes=input_shapes or own.input_shapes, carry=carry or own.carry)
+
+
+def compiled_for(cpu: str | None, source: Source, recipe: Recipe, options: Options) -> CompiledModel:
+    _require_compiler(compile_only(options, cpu))
+    return CompiledModel(source, recipe, compile_only(options, cpu))
+
+
+def _require_compiler(options: Options) -> None:
+    Planner([registry.NATIVE], options).close()  # alone, its absence is an error
 
 
 def _subnetworks_reached(

@@ -66,7 +66,7 @@ def imported_tensors(backend):
 
 def arena_bytes(model):
     [factory] = model._first._factories.values()
-    return factory.program.arena_bytes
+    return factory.program.layout.arena_bytes
 
 
 def softmaxes(network, tensor, count):

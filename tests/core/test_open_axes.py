@@ -10,7 +10,7 @@ from harness.standalone import compiled
 
 import armnnpy
 from armnnpy import Network, TensorInfo, tools
-from armnnpy.backends.cpu import sized_factory
+from armnnpy.backends.cpu.runtime import sized_memory
 from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.compat import litert
 from armnnpy.descriptor import LateDescriptor
@@ -158,8 +158,8 @@ def test_limits_hold_at_every_size(rng):
 
 
 def test_a_thousand_sizes_leave_the_cache_as_it_was_and_memory_follows_the_size(rng, plans, tmp_path, monkeypatch):
-    blocks, allocate = [], sized_factory.allocate
-    monkeypatch.setattr(sized_factory, "allocate", lambda size: blocks.append(size) or allocate(size))
+    blocks, allocate = [], sized_memory.allocate
+    monkeypatch.setattr(sized_memory, "allocate", lambda size: blocks.append(size) or allocate(size))
     network = network_of(
         lambda n, x: n.add(armnnpy.SoftmaxDescriptor(axis=0), n.add(armnnpy.SoftmaxDescriptor(), x)), (-1, 8)
     )

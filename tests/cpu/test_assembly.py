@@ -46,10 +46,7 @@ def routines_of(target, dtype, layer):
         routines.extend(wanted)
         return dict.fromkeys(routines, b"")
 
-    with (
-        mock.patch.object(Library, "images", collect),
-        mock.patch("armnnpy.backends.cpu.runtime.program_cache._MOST_BYTES", -1),
-    ):
+    with mock.patch.object(Library, "images", collect), mock.patch.object(Library, "dispatcher", None):
         compiled(content, target)
     return routines
 

@@ -85,7 +85,7 @@ def test_a_processor_is_named_by_its_core_or_its_target(tmp_path, monkeypatch):
 
 
 def test_compiling_refuses_what_it_cannot_do(tmp_path):
-    with pytest.raises(armnnpy.InvalidArgumentError, match="Did you mean 'cortex-a53'"):
+    with pytest.raises(armnnpy.InvalidArgumentError, match="every AArch64 one runs neon"):
         tools.precompile(MODEL, cpu="cortex-a53x", cache_dir=tmp_path / "unused")
     assert not (tmp_path / "unused").exists()
     (tmp_path / "file").touch()

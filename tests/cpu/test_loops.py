@@ -4,13 +4,13 @@ import signal
 
 import numpy as np
 import pytest
+from armnnpy.backends.cpu.runtime.program_cache import CachedLayer
 from harness import ModelWriter, assert_same
 from harness.loops import binary, branch, fused_lstm, gru_as_while, loop, set_item
 from harness.standalone import compiled, run_standalone
 
 import armnnpy
 from armnnpy.backends.cpu.runtime.dispatch import Job
-from armnnpy.backends.cpu.runtime.program_cache import CachedLayer
 from armnnpy.backends.cpu.targets import target_named
 from armnnpy.compiler.ir.control import While
 

@@ -11,7 +11,7 @@ import pytest
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, ReduceDescriptor, SoftmaxDescriptor, TensorInfo
-from armnnpy.backends.cpu.runtime.threads import default_threads
+from armnnpy.backends.cpu.processors import default_threads
 
 pytestmark = pytest.mark.backend("CpuAcc")
 watches_linux_threads = pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux about threads")

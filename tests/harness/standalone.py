@@ -15,6 +15,7 @@ import numpy as np
 import armnnpy
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
 from armnnpy.backends.cpu.runtime import dispatch
+from armnnpy.backends.cpu.words import Job, initialize_pool, pool_words
 from armnnpy.compiler.ir.layer import StateTensor
 from armnnpy.compiler.ir.view import SizeTable
 from armnnpy.compiler.llvm import I8, I64, PTR, Function
@@ -145,8 +146,8 @@ def _run(plan, commands, backend, target, arrays, threads, at_end, axes=()):
     results = [(address(tensor), bound(tensor.info.nbytes)) for tensor in (*plan.outputs, FAULT)]
     system = image.add(bytes.fromhex(syscall))
     # No worker is started, so the caller claims every chunk, and never sleeps or yields.
-    pool, pool_address = np.zeros(dispatch.pool_words(threads), np.int64), image.add(b"", 128)
-    dispatch.initialize_pool(pool, pool_address, threads, Waiting(WaitKind.FUTEX))
+    pool, pool_address = np.zeros(pool_words(threads), np.int64), image.add(b"", 128)
+    initialize_pool(pool, pool_address, threads, Waiting(WaitKind.FUTEX))
     image.add_numbers(pool)
     words = commands.words.copy()
     words[list(commands.open_words)] = bound(tuple(commands.open_words.values()))
@@ -200,12 +201,12 @@ def _main(target):
 
     system_calls(6)
     with code.forever() as leave_if:
-        leave_if(job[dispatch.Job.FIRST] >= orders[3])
-        job[dispatch.Job.TASK_COUNT] = job[dispatch.Job.FIRST] + 1
+        leave_if(job[Job.FIRST] >= orders[3])
+        job[Job.TASK_COUNT] = job[Job.FIRST] + 1
         with code.loop(0, orders[5], 16) as offset:
             scratch[offset] = code.constant(I8.vector(16), POISON)
         code.call_void(orders.cast(PTR)[1], job.address)
-        job[dispatch.Job.FIRST] = job[dispatch.Job.NEXT]
+        job[Job.FIRST] = job[Job.NEXT]
     system_calls(8)
     machine = target.machine._replace(attributes=f'{target.machine.attributes} "stackrealign"')
     return link(compile_object([code], machine))

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from armnnpy.backends.cpu.targets import TARGETS, host_targets
+from armnnpy.backends.cpu import processors
+from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.system import cpuid, host
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's files")
@@ -21,7 +22,7 @@ def write_files(folder, files):
 
 
 def test_cpuid_knows_every_feature_that_a_target_needs():
-    needed = {flag for target in TARGETS.values() if target.architecture.name == "x86_64" for flag in target.flags}
+    needed = set().union(*processors.FEATURES["x86_64"].values())
     assert needed <= set(cpuid.FEATURES)
 
 

@@ -2,33 +2,27 @@
 
 import functools
 import weakref
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, KernelWorkload, WorkloadTable
-from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, source_digest
-from armnnpy.backends.contract import Capability, LoadContext, Option, Part, Support, WorkloadFactory
-from armnnpy.backends.cpu.aot import CompilingFactory, RequiredCache
+from armnnpy.backends.cache import DiskCache
+from armnnpy.backends.contract import Capability, LoadContext, Option, Part, WorkloadFactory
+from armnnpy.backends.cpu import processors
+from armnnpy.backends.cpu.aot import CompilingFactory
 from armnnpy.backends.cpu.codegen.scheduler import Packings, Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
 from armnnpy.backends.cpu.known_answers import check_in_child
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
-from armnnpy.backends.cpu.runtime.program_cache import CachedLayer, ProgramCache
-from armnnpy.backends.cpu.runtime.threads import DISPATCH, ThreadPool, default_threads, shared_pool
-from armnnpy.backends.cpu.sized_factory import SizedWorkloadFactory
+from armnnpy.backends.cpu.runtime.threads import ThreadPool, shared_pool
 from armnnpy.backends.cpu.targets import TARGETS, require_runnable, target_named
-from armnnpy.backends.cpu.workloads.base import CpuWorkload
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
-from armnnpy.errors import InvalidArgumentError
-from armnnpy.layers.shapes import has_open_sizes
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 from armnnpy.system import host
-
-_MOST_THREADS = 256
 
 
 class CpuBackend(KernelBackend):
@@ -55,12 +49,10 @@ class CpuBackend(KernelBackend):
 
     pool: ThreadPool
     library: Library
-    _program_cache: ProgramCache
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)
-        if (options.threads or 1) > _MOST_THREADS:
-            raise InvalidArgumentError(f"CpuAcc takes at most {_MOST_THREADS} threads, not {options.threads}.")
+        processors.check_threads(options.threads)
         self.target = target_named(self.own_options["target"])
         self._compile_only = self.own_options["compile_only"]
         self.threads = 1
@@ -70,28 +62,23 @@ class CpuBackend(KernelBackend):
     def open(self) -> None:
         if not self._compile_only:
             require_runnable(self.target)
-        self.threads = int(self.options.threads or default_threads())
-        options = self.options
-        cache = RequiredCache(options) if self._compile_only else DiskCache(options)
+        self.threads = processors.thread_count(self.options.threads)
+        cache = DiskCache(self.options)
         self.library = Library(self.target, cache)
         if not host.is_tested and self.own_options["check_first"] and not self._compile_only:
             check_in_child(self.target, self.library.identity, cache)
-        context = source_digest(WHOLE_PACKAGE), self.library.identity, self.threads, options.fast_math, options.passes
-        # A profile should show what each step of loading costs.
-        self._program_cache = ProgramCache(None if options.profile else cache, f"{self.id} {context}")
-        if self._compile_only:
-            self.library.images(DISPATCH)
-        else:
-            self.pool = shared_pool(self.threads, self.library.load)
+        dispatcher = self.library.dispatcher  # compiling it shows whether LLVM is there
+        if not self._compile_only:
+            self.pool = shared_pool(self.threads, dispatcher)
 
     def close(self) -> None:
         self._programs.clear()
         vars(self).pop("pool", None)
 
     def devices(self) -> list[dict[str, Any]]:
-        return [{"name": host.processor_name, "target": self.target.name, "threads": self.threads}]
+        return [processors.describe(self.target.name, self.threads)]
 
-    # The methods that need the generators import them, because a program from the cache needs none.
+    # The methods that need the generators import them, so that listing the backends is quick.
 
     @property
     def workloads(self) -> WorkloadTable:
@@ -100,8 +87,6 @@ class CpuBackend(KernelBackend):
         return WORKLOADS
 
     def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
-        if isinstance(layer, CachedLayer):
-            return CpuWorkload
         if isinstance(layer, LoweredLayer) and issubclass(layer.family, DynamicRangeProduct):
             return self.workloads.by_family[DynamicRangeProduct]  # rather than the class of its type's other layers
         return super().workload_type(layer)
@@ -118,17 +103,6 @@ class CpuBackend(KernelBackend):
 
     def accepts_fused(self, kernel: Kernel) -> bool:
         return self.decline(kernel) is None and _has_fast_epilogue(kernel)
-
-    def support_for(self, layers: Sequence[Layer]) -> list[Support]:
-        return self._program_cache.support(layers, functools.partial(super().support_for, layers))
-
-    def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
-        rewrite = functools.partial(super().rewrite, layers, needed)
-        if not any(map(has_open_sizes, layers)):
-            return self._program_cache.rewrite(layers, needed, rewrite)
-        from armnnpy.backends.cpu.passes.padding import with_padded_sources
-
-        return [with_padded_sources(self.lowered(layer)) for layer in rewrite()]
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         from armnnpy.backends.cpu.passes.chains import form_chains
@@ -148,11 +122,10 @@ class CpuBackend(KernelBackend):
             new_scheduler = functools.partial(
                 Scheduler, self.target, self.threads, self.options.fast_math, self._packings
             )
-            self._programs[key] = Program(part, new_scheduler, self.library, self._program_cache)
+            self._programs[key] = Program(part, new_scheduler, self.library)
         if self._compile_only:
             return CompilingFactory(self, part, context, self._programs[key])
-        factory = SizedWorkloadFactory if any(map(has_open_sizes, part.layers.values())) else CpuWorkloadFactory
-        return factory(self, part, context, self._programs[key], self.pool)
+        return CpuWorkloadFactory(self, part, context, self._programs[key], self.pool)
 
 
 def _has_fast_epilogue(kernel: Kernel) -> bool:

@@ -3,10 +3,11 @@
 import sys
 from dataclasses import dataclass, replace
 
+from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.isa import aarch64, x86_64
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
 from armnnpy.compiler.llvm.compiler import Machine
-from armnnpy.errors import BackendUnavailableError, unknown_name
+from armnnpy.errors import BackendUnavailableError
 from armnnpy.system import host
 
 
@@ -18,8 +19,6 @@ class Target:
     features: str = ""
     attributes: str = ""
     """These three are as LLVM names them."""
-    flags: frozenset[str] = frozenset()
-    """The processor features that it needs, as Linux names them."""
     lanes: int
     """32-bit lanes in a vector register."""
     registers: int
@@ -68,7 +67,6 @@ _AVX2 = replace(
     _SSE2,
     name="avx2",
     cpu="x86-64-v3",
-    flags=frozenset({"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}),
     lanes=8,
     int4_instruction=x86_64.PMADDUBSW,
     tiles=((12, 1), (6, 2), (4, 3), (2, 4), (1, 8)),
@@ -80,7 +78,6 @@ _AVX_VNNI = replace(
     _AVX2,
     name="avxvnni",
     features="+avxvnni",
-    flags=_AVX2.flags | {"avx_vnni"},
     int8_instruction=x86_64.VPDPBUSD,
     int16_instruction=x86_64.VPDPWSSD,
     int4_instruction=None,
@@ -91,7 +88,6 @@ _AVX512 = replace(
     name="avx512",
     cpu="x86-64-v4",
     attributes='"min-legal-vector-width"="512" "prefer-vector-width"="512"',
-    flags=_AVX2.flags | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
     lanes=16,
     registers=32,
     narrow_tile=(6, 4),
@@ -102,7 +98,6 @@ _AVX512_VNNI = replace(
     _AVX512,
     name="avx512vnni",
     features="+avx512vnni",
-    flags=_AVX512.flags | {"avx512_vnni"},
     int8_instruction=x86_64.VPDPBUSD,
     int16_instruction=x86_64.VPDPWSSD,
     int4_instruction=None,
@@ -111,7 +106,6 @@ _AVX512_VBMI = replace(
     _AVX512_VNNI,
     name="avx512vbmi",
     features="+avx512vnni,+avx512vbmi",
-    flags=_AVX512_VNNI.flags | {"avx512vbmi"},
     table_lookup=x86_64.VPERMI2B,
 )
 _NEON = Target(
@@ -132,7 +126,6 @@ _NEON_DOT = replace(
     _NEON,
     name="neondot",
     features="+neon,+dotprod",
-    flags=frozenset({"asimd", "asimddp"}),
     int8_instruction=aarch64.SDOT,
     cache_bytes=512 << 10,
 )
@@ -140,38 +133,17 @@ _NEON_DOT = replace(
 TARGETS = {
     target.name: target for target in (_AVX512_VBMI, _AVX512_VNNI, _AVX512, _AVX_VNNI, _AVX2, _SSE2, _NEON_DOT, _NEON)
 }
-"""The best of each architecture comes first."""
-
-_PROCESSORS = {
-    "avx512vbmi": "icelake tigerlake sapphirerapids znver4 znver5",
-    "avx512vnni": "cascadelake",
-    "avx512": "x86-64-v4 skylake-avx512",
-    "avxvnni": "alderlake raptorlake",
-    "avx2": "x86-64-v3 haswell skylake znver1 znver2 znver3",
-    "sse2": "x86-64 x86-64-v2",
-    "neondot": "cortex-a55 cortex-a75 cortex-a76 cortex-a78 cortex-a510 cortex-a710 cortex-x1 neoverse-n1 neoverse-n2 "
-    "neoverse-v1 neoverse-v2 apple-m1 raspberry-pi-5",
-    "neon": "aarch64 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 raspberry-pi-3 raspberry-pi-4",
-}
-"""The processors that each target is the best for, mostly by their names in compilers."""
+"""`processors` has what each needs of a processor."""
 
 
 def target_named(name: object) -> Target:
     """A target by its own name or a processor's. None is the best that this machine runs."""
-    if name is None:
-        return next(iter(host_targets()), TARGETS["avx2"])
-    known = TARGETS | {each: TARGETS[best] for best, names in _PROCESSORS.items() for each in names.split()}
-    if not isinstance(name, str) or name.lower() not in known:
-        raise unknown_name("CpuAcc target", name, known)
-    return known[name.lower()]
+    return TARGETS[processors.target_name(name)]
 
 
 def host_targets() -> list[Target]:
     """The targets that this machine runs, best first."""
-    if (host.architecture, sys.platform) == ("aarch64", "win32"):  # its stacks need probes, which that code lacks
-        return []
-    native = (target for target in TARGETS.values() if target.architecture.name == host.architecture)
-    return [target for target in native if target.flags <= host.processor_features]
+    return [TARGETS[name] for name in processors.host_target_names()]
 
 
 def require_runnable(target: Target) -> None:

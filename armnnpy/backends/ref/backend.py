@@ -2,6 +2,7 @@
 
 import dataclasses
 import platform
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from armnnpy.backends.contract import Backend, Capability, LoadContext, Part
 from armnnpy.backends.ref.factory import RefWorkloadFactory
 from armnnpy.backends.ref.workload import WORKLOADS, RefWorkload
 from armnnpy.backends.state import State
+from armnnpy.backends.stored import RestoreContext, RestoredPart, RestoredRun, StoredPart
 from armnnpy.descriptor import Descriptor, LateDescriptor
 from armnnpy.layers.control import of_unknown_shape
 from armnnpy.layers.shapes import check_sizes, has_open_sizes, resolve
-from armnnpy.network import Layer, Network
+from armnnpy.network import Layer, Network, Tensor
 from armnnpy.sizes import binder, is_fixed
 from armnnpy.tensor import Array, TensorInfo
 
@@ -91,12 +93,33 @@ class RefBackend(Backend):
         return _workload_for(layer.descriptor)
 
     def create_factory(self, part: Part, context: LoadContext) -> RefWorkloadFactory:
-        return RefWorkloadFactory(self, part, context)
+        return _StorableFactory(self, part, context)
 
     def evaluate(self, layer: Layer) -> list[Array]:
         """The outputs of a layer that has only constant inputs, and neither state nor subnetworks."""
         workload: Any = self.create_factory(_NO_PART, LoadContext(State(), _no_subnetworks)).create_workload(layer)
         return workload.evaluate([tensor and tensor.data for tensor in layer.inputs])
+
+
+class _StorableFactory(RefWorkloadFactory):
+    def _store(self, tensors: Sequence[Tensor], runs: Sequence[Sequence[Any]]) -> StoredPart:
+        return _StoredLayers(self.part, list(tensors), [[(type(each), each.layer) for each in run] for run in runs])
+
+
+class _StoredLayers(StoredPart):
+    """The layers themselves, each with its workload class, so that restoring them imports only their families."""
+
+    def __init__(self, part: Part, tensors: list[Tensor], runs: list[list[tuple[type, Layer]]]) -> None:
+        self._part, self._tensors, self._runs = part, tensors, runs
+
+    def restore(self, context: RestoreContext) -> RestoredPart:
+        lent = LoadContext(context.state, context.load_subnetwork)
+        factory = RefWorkloadFactory(RefBackend(context.options, {}), self._part, lent)
+        runs = []
+        for run in self._runs:
+            workloads = [kind(layer, factory) for kind, layer in run]
+            runs.append(RestoredRun(factory.chain(workloads), [each.execute for each in workloads].__getitem__))
+        return RestoredPart(list(map(factory.handle, self._tensors)), runs, factory.release_calls(), factory.resize)
 
 
 _NO_PART = Part({}, {}, (), ())

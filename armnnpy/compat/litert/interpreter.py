@@ -19,6 +19,8 @@ from armnnpy.parsers.source import open_source
 from armnnpy.parsers.tflite.catalog import Catalog, StoredTensor
 from armnnpy.parsers.tflite.parser import read_model
 from armnnpy.runtime import Model
+from armnnpy.runtime.storage.opening import is_package
+from armnnpy.runtime.storage.package import Package
 from armnnpy.tensor import STRING, Array, Shape, type_name
 from armnnpy.utils.strings import as_strings
 
@@ -74,7 +76,8 @@ class Interpreter:
             reference_arithmetic=experimental_op_resolver_type is OpResolverType.BUILTIN_REF,
         )
         with raising(ValueError):
-            file = open_source(source)
+            self._package = Package.open(model_path, Limits()) if model_path and is_package(model_path) else None
+            file = self._package.file() if self._package else open_source(source)
             self._catalog = Catalog(file)
             try:
                 self._network: Network | UnsupportedError = read_model(file, Limits())
@@ -265,7 +268,7 @@ class Interpreter:
         for signature in self._network.signatures.values():
             allow_any_size(signature.network, [tensor.shape for tensor in signature.network.inputs])
         allow_any_size(self._network, shapes)
-        self._session = Session(self._network, shapes, self._backends, self._options, self._delegate)
+        self._session = Session(self._network, shapes, self._backends, self._options, self._delegate, self._package)
         return self._session
 
     def _require_runnable(self, signature_key: str) -> None:

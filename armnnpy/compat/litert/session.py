@@ -1,23 +1,27 @@
 """The engine's side of an interpreter: one model that takes inputs of any size."""
 
+import functools
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from armnnpy.backends.state import State
 from armnnpy.compat.litert.delegate import Delegate
 from armnnpy.descriptor import LateDescriptor
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError
 from armnnpy.layers import ReadVariableDescriptor
 from armnnpy.layers.sampling import SamplingDescriptor
 from armnnpy.network import Network, Tensor
-from armnnpy.optimizer import optimize_at
 from armnnpy.optimizer.outputs import tensor_named
 from armnnpy.optimizer.specialize import specialize
 from armnnpy.options import Options
 from armnnpy.parsers.tflite.catalog import StoredTensor
-from armnnpy.runtime import Runtime
+from armnnpy.runtime import Model
+from armnnpy.runtime.storage.model_cache import open_model
+from armnnpy.runtime.storage.package import Package
+from armnnpy.runtime.storage.recipe import Recipe
 from armnnpy.tensor import Array, Shape
 
 
@@ -31,12 +35,18 @@ class Session:
         backends: Sequence[str],
         options: Options,
         delegate: Delegate | None,
+        package: Package | None,
     ) -> None:
+        """`package` is the one that the network was read from, if any."""
+        self._network, self._outputs, self._limits = network, list(network.outputs), options.limits
         with warnings.catch_warnings():
             if delegate and not delegate.logs_warnings:
                 warnings.simplefilter("ignore", ArmnnWarning)
-            self._optimized = optimize_at(network, backends, options, shapes)
-        self.model = Runtime().load(self._optimized)
+            if package is None:
+                origin = open_model(network, Recipe(list(backends), shapes_in_order=(shapes, {})), options)
+            else:
+                origin = package.origin_of(network, list(backends), options)
+        self.model = Model(origin)
         if delegate and delegate.logs_placement:
             self._log_placement()
 
@@ -45,27 +55,32 @@ class Session:
         """Whether any run so far has used a variable."""
         return len(self.model._open().stream.state) > 0
 
+    @functools.cached_property
+    def _state(self) -> State:
+        origin, stream = self.model._open()
+        return origin.state_for(self._network, stream.state)
+
     def takes(self, shapes: Sequence[Shape]) -> bool:
         return all(binding.takes_shape(shape) for binding, shape in zip(self.model.inputs, shapes))
 
     def outputs_at(self, shapes: tuple[Shape, ...]) -> list[Tensor]:
-        if self._optimized.network.refusal:  # allocating succeeds, for the sake of the other signatures
-            return self._optimized.network.outputs
+        if self._network.refusal:  # allocating succeeds, for the sake of the other signatures
+            return self._network.outputs
         loaded = self.model._prepared(shapes)
-        return [replace(tensor, info=info) for tensor, info in zip(loaded.plan.outputs, loaded.output_infos)]
+        return [replace(tensor, info=info) for tensor, info in zip(self._outputs, loaded.output_infos)]
 
     def inner_shapes(self, shapes: tuple[Shape, ...]) -> dict[int, Shape]:
         """Of the computed tensors, by index. A plan lacks those that were fused away."""
-        if self._optimized.network.refusal:
+        if self._network.refusal:
             return {}
-        network = specialize(self._optimized.network, shapes, self._optimized.planner.options.limits)
+        network = specialize(self._network, shapes, self._limits)
         tensors = (tensor for layer in network.layers for tensor in layer.outputs)
         return {tensor.index: tensor.shape for tensor in tensors if tensor.index is not None and tensor.info.is_static}
 
     def recurrent_state(self, stored: Sequence[StoredTensor]) -> dict[int, Array]:
         """The memory of each tensor that the file marks as a variable, by its index."""
-        state, found = self.model._open().stream.state, {}
-        for layer in self._optimized.network.layers:
+        state, found = self._state, {}
+        for layer in self._network.layers:
             if isinstance(layer.descriptor, ReadVariableDescriptor):
                 index = layer.outputs[0].index
                 if index is not None and stored[index].is_variable:
@@ -74,12 +89,12 @@ class Session:
 
     def restart_generators(self) -> None:
         """LiteRT seeds the main network's random operators again whenever it allocates its tensors."""
-        for position in self._generator_positions([self._optimized.network]):
+        for position in self._generator_positions([self._network]):
             position[...] = 0
 
     def reset_variables(self) -> None:
         """Resets the model, but lets its random operators go on, as LiteRT does."""
-        network = self._optimized.network
+        network = self._network
         positions = self._generator_positions([network, *(each.network for each in network.signatures.values())])
         reached = [position.copy() for position in positions]
         self.model.reset()
@@ -88,7 +103,7 @@ class Session:
 
     def _generator_positions(self, networks: Sequence[Network]) -> list[Array]:
         """The memory in which each random operator of these networks, or of those they call, counts its draws."""
-        state, found, pending = self.model._open().stream.state, [], list(networks)
+        state, found, pending = self._state, [], list(networks)
         for network in pending:
             for layer in network.layers:
                 used = layer.descriptor.template if isinstance(layer.descriptor, LateDescriptor) else layer.descriptor

@@ -10,6 +10,7 @@ from armnnpy.descriptor import Descriptor, require
 from armnnpy.errors import InvalidArgumentError, LayerValidationError
 from armnnpy.layers import ReshapeDescriptor
 from armnnpy.network import Network, Tensor
+from armnnpy.runtime.storage.package import Package
 from armnnpy.tensor import TensorInfo
 
 _T = TypeVar("_T")
@@ -21,6 +22,8 @@ class BoundNetwork(NamedTuple):
     network: Network
     input_ids: list[int]
     output_ids: list[int]
+    package: Package | None = None
+    """The one that it was read from, if any."""
 
 
 class Builder:

@@ -12,7 +12,9 @@ from armnnpy.errors import unknown_name
 from armnnpy.network import Network, Tensor
 from armnnpy.optimizer.specialize import specialize
 from armnnpy.options import Limits
-from armnnpy.parsers import parse
+from armnnpy.parsers import parse, parse_file
+from armnnpy.runtime.storage.opening import is_package
+from armnnpy.runtime.storage.package import Package
 
 _IDS_PER_TENSOR = 256
 
@@ -34,10 +36,11 @@ class ITfLiteParser:
 
     def CreateNetworkFromBinaryFile(self, graphFile: str | os.PathLike[str]) -> INetwork:
         with raising(RuntimeError):
-            network = parse(graphFile)
+            package = Package.open(graphFile, Limits()) if is_package(graphFile) else None
+            network = parse_file(package.file(), Limits()) if package else parse(graphFile)
             self._network = _with_inferred_shapes(network)
         result = INetwork()
-        result._parsed = BoundNetwork(network, [*map(_id, network.inputs)], [*map(_id, network.outputs)])
+        result._parsed = BoundNetwork(network, [*map(_id, network.inputs)], [*map(_id, network.outputs)], package)
         return result
 
     def GetSubgraphCount(self) -> int:

@@ -20,8 +20,11 @@ from armnnpy.compat.pyarmnn.options import (
 from armnnpy.compat.pyarmnn.profiler import IProfiler
 from armnnpy.compat.pyarmnn.tensors import ConstTensor, Tensor, TensorInfo, from_engine
 from armnnpy.errors import ArmnnWarning
-from armnnpy.optimizer import OptimizedNetwork, optimize
+from armnnpy.optimizer import OptimizedNetwork
 from armnnpy.runtime import Binding, Model, Runtime
+from armnnpy.runtime.origin import Origin
+from armnnpy.runtime.storage.model_cache import open_model
+from armnnpy.runtime.storage.recipe import Recipe
 from armnnpy.tensor import Array
 from armnnpy.utils.files import PathLike, write_text
 
@@ -38,8 +41,12 @@ class IDeviceSpec:
 
 
 class IOptimizedNetwork:
-    def __init__(self, optimized: OptimizedNetwork, bound: BoundNetwork) -> None:
-        self._optimized, self._bound = optimized, bound
+    def __init__(self, origin: Origin, bound: BoundNetwork) -> None:
+        self._origin, self._bound = origin, bound
+
+    @property
+    def _optimized(self) -> OptimizedNetwork:
+        return self._origin.optimized
 
     def SerializeToDot(self, fileName: PathLike) -> None:
         from armnnpy.tools.graphviz import to_dot  # the tools are slow to import
@@ -63,16 +70,18 @@ def Optimize(
     with raising(RuntimeError):
         bound = network._bound()
         settings = engine_options(deviceSpec._options, options or OptimizerOptions(), backends)
-        optimized = optimize(bound.network, backends, settings)
-    present = {backend.id for backend in optimized.planner.backends}
+        if bound.package is None:
+            origin = open_model(bound.network, Recipe(backends), settings)
+        else:
+            origin = bound.package.origin_of(bound.network, backends, settings)
     messages = tuple(
         f"WARNING: Layer {record.layer} of type {record.type} is not supported on requested backend {backend} "
         f"(reason: {reason}), falling back to the next backend."
-        for record in optimized.placement
+        for record in origin.first_placement()
         for backend, reason in record.declined.items()
-        if backend in present
+        if not reason.startswith(registry.ABSENT)
     )
-    return IOptimizedNetwork(optimized, bound), messages
+    return IOptimizedNetwork(origin, bound), messages
 
 
 def _known(names: list[str]) -> list[str]:
@@ -106,10 +115,12 @@ class IRuntime:
     ) -> tuple[int, str]:
         """The network's id, and an empty message."""
         require_type(network, IOptimizedNetwork)
-        optimized, bound = network._optimized, network._bound
-        optimized.planner.profiler.enabled = bool(networkProperties and networkProperties.m_ProfilingEnabled)
+        origin, bound = network._origin, network._bound
+        origin.profiler.enabled = bool(networkProperties and networkProperties.m_ProfilingEnabled)
         with raising(RuntimeError):
-            model = Runtime().load(optimized)
+            # A profile shows each step of loading, which a model from the cache would skip.
+            is_anew = origin.profiler.enabled and bound.package is None
+            model = Runtime().load(origin.optimized) if is_anew else Model(origin)
         inputs, outputs = zip(bound.input_ids, model.inputs), zip(bound.output_ids, model.outputs)
         number = next(self._ids)
         self._networks[number] = _Loaded(model, list(inputs), list(outputs))

@@ -159,17 +159,19 @@ def _quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:
 def _open_quantized_sum(job: _Reduction, value: Expr, divisor: int) -> Expr:
     """`_quantized_sum` of a run-time count of values, whose multiplier and shifts are then known only in the run."""
     source, target = job.x.info, job.output.info
-
-    def constants(count: int, divisor: int) -> list[int]:
-        multiplier, exponent = map(int, mean_multiplier(source.scale / target.scale, divisor))
-        bound = 2**30 if exponent > 0 else 2**62
-        return [count * source.zero_point, multiplier, bound, min(max(exponent, 0), 31), max(-exponent, 0)]
-
-    table = View.computed(constants, (job.count, divisor), (5,), "int64")
+    table = View.computed(
+        _mean_constants, (job.count, divisor, source.scale / target.scale, source.zero_point), (5,), "int64"
+    )
     offset, multiplier, bound, left, right = (load(table.slice(0, at, 1).broadcast(job.kept)) for at in range(5))
     total = (job.fold(Fold.SUM, value.cast(Type.LONG)) - offset).apply(Op.MAX, -bound).apply(Op.MIN, bound) << left
     steps = divide_by_power(_wide_high_product(total, multiplier) << 1, right + 1)
     return stored(steps.clamp(-(2**30), 2**30).cast(Type.INT), target)
+
+
+def _mean_constants(count: int, divisor: int, scale: float, zero_point: int) -> list[int]:
+    multiplier, exponent = map(int, mean_multiplier(scale, divisor))
+    bound = 2**30 if exponent > 0 else 2**62
+    return [count * zero_point, multiplier, bound, min(max(exponent, 0), 31), max(-exponent, 0)]
 
 
 def _wide_high_product(total: Expr, multiplier: Operand) -> Expr:

@@ -24,7 +24,7 @@ The base of an `Alias` is set while the job runs.
 
 @dataclass(frozen=True, eq=False)
 class CommandBuffer:
-    """In the form that `dispatch.Job` describes, but with positions in bytes where that has addresses."""
+    """In the form that `words.Job` describes, but with positions in bytes where that has addresses."""
 
     words: Array
     bounds: Array
@@ -35,10 +35,6 @@ class CommandBuffer:
     """One for each base. The first is the scratch memory."""
     open_words: dict[int, int] = field(default_factory=dict)
     """The run-time size for each position of `words` that has one. Those hold 0 here."""
-
-    @property
-    def arrays(self) -> list[Array]:
-        return [self.words, self.bounds, self.table, self.task_counts]
 
 
 def record(layers: Sequence[list[Step]], library: Library, scheduler: Scheduler) -> CommandBuffer:

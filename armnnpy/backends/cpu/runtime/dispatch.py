@@ -6,85 +6,16 @@ Ticket numbers only grow, which makes a claim by a worker that saw an earlier ta
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
-from armnnpy.backends.cpu.runtime import waiting
 from armnnpy.backends.cpu.runtime.instructions import Interpreter
 from armnnpy.backends.cpu.runtime.waiting import Waiter, atomic_load
+from armnnpy.backends.cpu.words import LINE, Job, Lane, Pool, lane_offset
 from armnnpy.compiler.llvm import BOOL, I64, PTR, Pointer, Value, Variable
-from armnnpy.system.base import Waiting
-from armnnpy.tensor import Array
 
-_LINE = 16  # words: two cache lines, since processors fetch them in pairs
 _SHORTEST_SPIN_NS, _LONGEST_SPIN_NS = 20_000, 1_000_000
 _SPINS_BETWEEN_CLOCKS = 1 << 6
 _SPINS_BETWEEN_YIELDS = 1 << 9
-
-
-class Job(IntEnum):
-    """The words of a job. A task is two words: the address of its chunks' bounds, and its chunks for each thread.
-
-    That count is 0 for a task with a single chunk. A call is the base that is its routine, its size in words, and
-    its arguments. Where a negative `Opcode` stands for the count, the one chunk is that instruction's arguments.
-
-    A table with loops may pause: its caller copies NEXT to FIRST and calls again, until NEXT reaches TASK_COUNT.
-    """
-
-    POOL = 0
-    BASES = 1
-    BASES_PER_THREAD = 2
-    TASKS = 3
-    TASK_COUNT = 4
-    MOST_ROUNDS = 5
-    FIRST = 6
-    NEXT = 7
-    OVERRAN = 8
-    """Whether it stopped because a WHILE loop wanted more than MOST_ROUNDS."""
-
-
-class _Pool(IntEnum):
-    TICKETS = 0  # issued to each lane so far; workers sleep until it changes
-    BOUNDS = 1
-    CHUNKS = 2
-    BASES = 3
-    BASES_PER_THREAD = 4
-    STOPPING = 5
-    THREADS = _LINE
-    SLEEPERS = _LINE + 1
-    BUSY = 2 * _LINE
-    WAITER = 3 * _LINE
-
-
-class _Lane(IntEnum):
-    CLAIMED = 0
-    DONE = 1
-    POOL = 2
-    THREAD = 3
-
-
-def lane_offset(thread: int) -> int:
-    return _Pool.WAITER + waiting.WORDS + thread * _LINE
-
-
-pool_words = lane_offset
-
-
-def mutex_and_condition(pool: int) -> tuple[int, int]:
-    """The addresses that a pool at this address has for them."""
-    return pool + 8 * (_Pool.WAITER + waiting.MUTEX), pool + 8 * (_Pool.WAITER + waiting.CONDITION)
-
-
-def initialize_pool(words: Array, address: int, threads: int, calls: Waiting) -> None:
-    words[_Pool.THREADS] = threads
-    words[_Pool.WAITER :][: len(calls)] = calls
-    for thread in range(threads):
-        words[[lane_offset(thread) + _Lane.POOL, lane_offset(thread) + _Lane.THREAD]] = address, thread
-
-
-def forget_sleepers(words: Array) -> None:
-    """For a forked child. It has no workers to wake, and one of its parent's may have held the mutex."""
-    words[_Pool.SLEEPERS] = 0
 
 
 @dataclass(frozen=True)
@@ -92,11 +23,11 @@ class RunJob(Routine):
     def emit(self, code: RoutineBuilder) -> None:
         job = code.parameters[0].pointing_to(I64)
         pool, bases, tasks = (job[word].pointing_to(I64) for word in (Job.POOL, Job.BASES, Job.TASKS))
-        threads = pool[_Pool.THREADS]
+        threads = pool[Pool.THREADS]
         callers_mode = code.target.architecture.flush_denormals(code)
         leads = Variable(code.constant(BOOL, 0))
         with code.when(threads > 1):
-            leads.set(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
+            leads.set(_exchange(pool + Pool.BUSY, code.as_index(0), code.as_index(1)))
 
         def set_base(number: Value, address: Value) -> None:
             with code.loop(0, threads, never_empty=True) as thread:
@@ -114,14 +45,14 @@ class RunJob(Routine):
             with code.when(~shared & (chunks >= 0)):
                 _make_calls(code, bounds.pointing_to(I64), (chunks * threads).max(1), bases)
             with code.when(shared):
-                pool[_Pool.BOUNDS], pool[_Pool.CHUNKS] = bounds, chunks
-                pool[_Pool.BASES], pool[_Pool.BASES_PER_THREAD] = job[Job.BASES], job[Job.BASES_PER_THREAD]
+                pool[Pool.BOUNDS], pool[Pool.CHUNKS] = bounds, chunks
+                pool[Pool.BASES], pool[Pool.BASES_PER_THREAD] = job[Job.BASES], job[Job.BASES_PER_THREAD]
                 tickets = _issue(code, pool, chunks)
                 _claim_chunks(code, pool, code.as_index(0), tickets)
                 _await_lanes(code, pool, tickets)
         job[Job.NEXT], job[Job.OVERRAN] = state.row.get(), state.overran.get()
         with code.when(leads.get()):
-            _atomic_add(pool + _Pool.BUSY, code.as_index(-1))
+            _atomic_add(pool + Pool.BUSY, code.as_index(-1))
         code.target.architecture.set_float_mode(callers_mode)
 
 
@@ -135,13 +66,13 @@ class Work(Routine):
 
     def emit(self, code: RoutineBuilder) -> None:
         lane = code.parameters[0].pointing_to(I64)
-        pool, thread = lane[_Lane.POOL].pointing_to(I64), lane[_Lane.THREAD]
+        pool, thread = lane[Lane.POOL].pointing_to(I64), lane[Lane.THREAD]
         code.target.architecture.flush_denormals(code)
         seen, spins = Variable(code.as_index(0)), Variable(code.as_index(0))
         idle_since, timeout = Variable(_waiter(code, pool).nanoseconds()), Variable(code.as_index(_SHORTEST_SPIN_NS))
         with code.forever() as leave_if:
-            tickets = atomic_load(pool + _Pool.TICKETS)
-            leave_if(atomic_load(pool + _Pool.STOPPING) > 0)
+            tickets = atomic_load(pool + Pool.TICKETS)
+            leave_if(atomic_load(pool + Pool.STOPPING) > 0)
             with code.when(tickets > seen.get()):
                 _claim_chunks(code, pool, thread, tickets)
                 seen.set(tickets)
@@ -159,9 +90,9 @@ class Stop(Routine):
     def emit(self, code: RoutineBuilder) -> None:
         pool, spins = code.parameters[0].pointing_to(I64), Variable(code.as_index(0))
         with code.forever() as leave_if:
-            leave_if(_exchange(pool + _Pool.BUSY, code.as_index(0), code.as_index(1)))
+            leave_if(_exchange(pool + Pool.BUSY, code.as_index(0), code.as_index(1)))
             _spin(code, pool, spins)
-        _atomic_add(pool + _Pool.STOPPING, code.as_index(1))
+        _atomic_add(pool + Pool.STOPPING, code.as_index(1))
         _issue(code, pool, code.as_index(1))
 
 
@@ -175,6 +106,10 @@ class EnterFromWindows(Routine):
         code.call_void(call[0], call[1])
 
 
+ROUTINES: list[Routine] = [RunJob(), Work(), Stop(), EnterFromWindows()]
+"""In the order that `threads` numbers them."""
+
+
 def _make_calls(code: RoutineBuilder, bounds: Pointer, chunks: Value, bases: Pointer) -> None:
     call, end = Variable(bounds[0]), bounds[chunks]
     with code.forever() as leave_if:
@@ -185,32 +120,32 @@ def _make_calls(code: RoutineBuilder, bounds: Pointer, chunks: Value, bases: Poi
 
 
 def _issue(code: RoutineBuilder, pool: Pointer, count: Value) -> Value:
-    tickets = _atomic_add(pool + _Pool.TICKETS, count) + count
-    with code.when(atomic_load(pool + _Pool.SLEEPERS) > 0):
+    tickets = _atomic_add(pool + Pool.TICKETS, count) + count
+    with code.when(atomic_load(pool + Pool.SLEEPERS) > 0):
         _waiter(code, pool).wake()
     return tickets
 
 
 def _claim_chunks(code: RoutineBuilder, pool: Pointer, thread: Value, tickets: Value) -> None:
-    threads = pool[_Pool.THREADS]
+    threads = pool[Pool.THREADS]
     with code.loop(thread, thread + threads) as turn:
         owner = (turn < threads).select(turn, turn - threads)
-        lane = pool + (owner * _LINE + lane_offset(0))
+        lane = pool + (owner * LINE + lane_offset(0))
         with code.forever() as leave_if:
-            ticket = atomic_load(lane + _Lane.CLAIMED)
+            ticket = atomic_load(lane + Lane.CLAIMED)
             leave_if(ticket >= tickets)
-            with code.when(_exchange(lane + _Lane.CLAIMED, ticket, ticket + 1)):
+            with code.when(_exchange(lane + Lane.CLAIMED, ticket, ticket + 1)):
                 # The leader waits for this chunk, so the task's words stay as they are until it is done.
-                chunk = (owner + 1) * pool[_Pool.CHUNKS] + (ticket - tickets)
-                bases = pool[_Pool.BASES].pointing_to(I64) + thread * pool[_Pool.BASES_PER_THREAD]
-                _make_calls(code, pool[_Pool.BOUNDS].pointing_to(I64) + chunk, code.as_index(1), bases)
-                _atomic_add(lane + _Lane.DONE, code.as_index(1))
+                chunk = (owner + 1) * pool[Pool.CHUNKS] + (ticket - tickets)
+                bases = pool[Pool.BASES].pointing_to(I64) + thread * pool[Pool.BASES_PER_THREAD]
+                _make_calls(code, pool[Pool.BOUNDS].pointing_to(I64) + chunk, code.as_index(1), bases)
+                _atomic_add(lane + Lane.DONE, code.as_index(1))
 
 
 def _await_lanes(code: RoutineBuilder, pool: Pointer, tickets: Value) -> None:
     spins = Variable(code.as_index(0))
-    with code.loop(0, pool[_Pool.THREADS]) as thread, code.forever() as leave_if:
-        leave_if(atomic_load(pool + (thread * _LINE + lane_offset(0) + _Lane.DONE)) >= tickets)
+    with code.loop(0, pool[Pool.THREADS]) as thread, code.forever() as leave_if:
+        leave_if(atomic_load(pool + (thread * LINE + lane_offset(0) + Lane.DONE)) >= tickets)
         _spin(code, pool, spins)
 
 
@@ -226,17 +161,17 @@ def _sleep_when_due(code: RoutineBuilder, pool: Pointer, tickets: Value, idle_si
     """Sleeps until more tickets are issued, if the worker has spun for long enough, and then adapts its timeout."""
     idle = _waiter(code, pool).nanoseconds() - idle_since
     with code.when(idle > timeout.get()):
-        is_between_jobs = atomic_load(pool + _Pool.BUSY).equals(0)
+        is_between_jobs = atomic_load(pool + Pool.BUSY).equals(0)
         with code.when(is_between_jobs | (idle > _LONGEST_SPIN_NS)):
-            _atomic_add(pool + _Pool.SLEEPERS, code.as_index(1))
+            _atomic_add(pool + Pool.SLEEPERS, code.as_index(1))
             _waiter(code, pool).sleep(tickets)
-            _atomic_add(pool + _Pool.SLEEPERS, code.as_index(-1))
+            _atomic_add(pool + Pool.SLEEPERS, code.as_index(-1))
             gap = _waiter(code, pool).nanoseconds() - idle_since
             timeout.set((gap < _LONGEST_SPIN_NS).select((2 * gap).min(_LONGEST_SPIN_NS), _SHORTEST_SPIN_NS))
 
 
 def _waiter(code: RoutineBuilder, pool: Pointer) -> Waiter:
-    return Waiter(code, pool + _Pool.WAITER, pool + _Pool.TICKETS)
+    return Waiter(code, pool + Pool.WAITER, pool + Pool.TICKETS)
 
 
 def _atomic_add(word: Pointer, amount: Value) -> Value:

@@ -1,11 +1,13 @@
 """Routines as machine code: from the disk cache, or else from LLVM."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable
 
 from armnnpy.backends.cache import DiskCache, source_digest
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
-from armnnpy.backends.cpu.memory import MappedCode
-from armnnpy.backends.cpu.runtime.threads import default_threads
+from armnnpy.backends.cpu.processors import default_threads
+from armnnpy.backends.cpu.runtime import dispatch
+from armnnpy.backends.cpu.runtime.threads import Dispatcher
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.llvm.compiler import compile_object, compiler_version
 from armnnpy.compiler.llvm.linker import link
@@ -27,11 +29,9 @@ class Library:
         compiled = self._compile_all(missing) if missing else {}
         return {routine: image or compiled[routine] for routine, image in cached.items()}
 
-    def map(self, images: Sequence[bytes]) -> MappedCode:
-        return MappedCode(list(images), self.target.architecture.code_alignment)
-
-    def load(self, routines: Sequence[Routine]) -> MappedCode:
-        return self.map(list(self.images(routines).values()))
+    @functools.cached_property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(tuple(self.images(dispatch.ROUTINES).values()), self.target.architecture.code_alignment)
 
     def _compile_all(self, routines: list[Routine]) -> dict[Routine, bytes]:
         from concurrent.futures import ThreadPoolExecutor

@@ -6,11 +6,9 @@ Each call is emitted for every kind of system, and a word in memory picks one. S
 from contextlib import AbstractContextManager
 
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
+from armnnpy.backends.cpu.words import CONDITION, MUTEX
 from armnnpy.compiler.llvm import I32, I64, PTR, Pointer, Value, Variable
 from armnnpy.system.base import Waiting, WaitKind
-
-MUTEX, CONDITION, WORDS = 16, 32, 48
-"""A waiter's words are the fields of a `Waiting`, then a mutex and a condition."""
 
 _FUTEX_WAIT, _FUTEX_WAKE, _EVERY_THREAD = 128, 129, (1 << 31) - 1
 _INFINITE = 0xFFFF_FFFF

@@ -15,7 +15,7 @@ from armnnpy.compiler.ir.layer import LoweredLayer
 
 
 class CpuWorkload(KernelWorkload):
-    """Runs a layer's calls as native code. Used as it is for a layer whose calls come from the program cache."""
+    """Runs a layer's calls as native code."""
 
     prefix = "Cpu"
 

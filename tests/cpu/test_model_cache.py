@@ -1,4 +1,4 @@
-"""A second load takes its whole program from the cache, but only if nothing that matters has changed."""
+"""A second load takes the whole model from the cache, but only if nothing that matters has changed."""
 
 import dataclasses
 

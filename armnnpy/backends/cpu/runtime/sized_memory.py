@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from armnnpy.backends.accelerated import KernelBackend
-from armnnpy.backends.contract import LoadContext, Part
-from armnnpy.backends.cpu.codegen.calls import Scratch
-from armnnpy.backends.cpu.factory import CpuWorkloadFactory, scratch_stride
 from armnnpy.backends.cpu.memory import ALIGNMENT, address_of, allocate
-from armnnpy.backends.cpu.runtime.program import Executable, Program
+from armnnpy.backends.cpu.runtime.segment import Base, BaseKind, Layout
+from armnnpy.backends.cpu.runtime.stream_memory import Executable, StreamMemory, scratch_stride
 from armnnpy.backends.cpu.runtime.threads import ThreadPool
+from armnnpy.backends.state import State
 from armnnpy.compiler.ir.view import SizeTable
-from armnnpy.network import Tensor
+from armnnpy.options import Limits
 from armnnpy.sizes import binder, evaluator, is_fixed, maximum
 from armnnpy.tensor import Array
 
@@ -37,16 +35,15 @@ class ElasticMemory:
             self.address = address_of(self._block)
 
 
-class SizedWorkloadFactory(CpuWorkloadFactory):
+class SizedMemory(StreamMemory):
     """Its elastic memory holds the tensors of run-time size, and then each thread's scratch if that has one too."""
 
-    def __init__(
-        self, backend: KernelBackend, part: Part, context: LoadContext, program: Program, pool: ThreadPool
-    ) -> None:
-        super().__init__(backend, part, context, program, pool)
-        self._elastic, self._elastic_bytes = ElasticMemory(), program.open_bytes
+    def __init__(self, layout: Layout, pool: ThreadPool, state: State, limits: Limits) -> None:
+        super().__init__(layout, pool, state, limits)
+        self._elastic, self._elastic_bytes = ElasticMemory(), layout.elastic_bytes
         self._measure = evaluator([self._elastic_bytes])
-        self._shapes = [(handle, evaluator(t.shape)) for t, handle in self.direct.items() if not is_fixed(*t.shape)]
+        shapes = {handle: layout.ports[port].shape for port, handle in self.direct.items()}
+        self._shapes = [(handle, evaluator(shape)) for handle, shape in shapes.items() if not is_fixed(*shape)]
         self._binders: list[Callable[[Sequence[int]], None]] = []
         self._tables: list[_BoundTable] = []
 
@@ -61,15 +58,15 @@ class SizedWorkloadFactory(CpuWorkloadFactory):
 
     def _link(self, executable: Executable) -> tuple[Executable, Array]:
         executable, bases = super()._link(executable.with_own_words())
-        commands, elastic, threads = executable.commands, self._elastic, self.pool.threads
+        segment, elastic, threads = executable.segment, self._elastic, self.pool.threads
         # For each base in the elastic memory: its column, and its offset for each thread.
         columns, offsets = list[int](), list[list[int]]()
-        for column, owner in enumerate(commands.owners):
-            if isinstance(owner, Tensor) and self._is_elastic(owner):
+        for column, base in enumerate(segment.bases):
+            if _is_elastic(base):
                 columns.append(column)
-                offsets.append(self._elastic_offsets(owner))
-        positions, words = np.array(list(commands.open_words), np.intp), executable.words
-        evaluate = evaluator([*commands.open_words.values(), *(offset for row in zip(*offsets) for offset in row)])
+                offsets.append(self._elastic_offsets(base))
+        positions, words = np.array(list(segment.open_words), np.intp), executable.words
+        evaluate = evaluator([*segment.open_words.values(), *(offset for row in zip(*offsets) for offset in row)])
 
         def bind(axes: Sequence[int]) -> None:
             values = np.array(evaluate(*axes), np.int64)
@@ -79,23 +76,24 @@ class SizedWorkloadFactory(CpuWorkloadFactory):
         self._binders.append(bind)
         return executable, bases
 
-    def _point_at(self, tensor: Tensor, column: Array) -> None:
-        if isinstance(tensor, SizeTable):
-            self._tables.append(_BoundTable(tensor, column))
-        elif not self._is_elastic(tensor):
-            super()._point_at(tensor, column)
+    def _point_at(self, base: Base, column: Array) -> None:
+        if base.kind is BaseKind.SIZE_TABLE:
+            self._tables.append(_BoundTable(base.value, column))
+        elif not _is_elastic(base):
+            super()._point_at(base, column)
 
-    def _is_elastic(self, tensor: Tensor) -> bool:
-        return tensor in self.program.open_offsets or (isinstance(tensor, Scratch) and not is_fixed(tensor.info.nbytes))
-
-    def _elastic_offsets(self, tensor: Tensor) -> list[int]:
-        if not isinstance(tensor, Scratch):
-            return [self.program.open_offsets[tensor]] * self.pool.threads
-        start, each = self.program.open_bytes, scratch_stride(tensor)
-        self.backend.options.limits.check("total_bytes", self._tensor_bytes + self.pool.threads * each, "model")
+    def _elastic_offsets(self, base: Base) -> list[int]:
+        if base.kind is BaseKind.ELASTIC:
+            return [base.value] * self.pool.threads
+        start, each = self.layout.elastic_bytes, scratch_stride(base.value)
+        self._limits.check("total_bytes", self._tensor_bytes + self.pool.threads * each, "model")
         self._elastic_bytes = maximum(self._elastic_bytes, start + self.pool.threads * each)
         self._measure = evaluator([self._elastic_bytes])
         return [start + thread * each for thread in range(self.pool.threads)]
+
+
+def _is_elastic(base: Base) -> bool:
+    return base.kind is BaseKind.ELASTIC or (base.kind is BaseKind.SCRATCH and not is_fixed(base.value))
 
 
 class _BoundTable:
