@@ -115,7 +115,7 @@ class _Tile:
         with code.loop(0, layout.span // STEP, never_empty=True) as step:
             ahead = self.ahead.get().pointing_to(I8)
             for line in range(self.routine.prefetches):
-                (ahead + LINE * line).prefetch(3 if self.routine.height == 1 else 2)
+                (ahead + LINE * line).prefetch(2)
             self.ahead.set((ahead + self.advance).address)
             self._step(steps + step * STEP, values + step * step_bytes, totals)
         return [instruction.widen(total.get()) for row in totals for total in row]
