@@ -4,7 +4,9 @@ from collections.abc import ItemsView, Mapping
 
 import numpy as np
 
-from armnnpy.tensor import Array, Variable
+from armnnpy.tensor import Array, TensorInfo, Variable
+
+_LINE, _PAGE = 64, 4096
 
 
 class State:
@@ -28,7 +30,8 @@ class State:
 
     def __getitem__(self, variable: Variable) -> Array:
         if variable not in self._values:
-            self._values[variable] = self._start(variable).copy()
+            is_zero = self._starts_as_zero_bytes(variable)
+            self._values[variable] = _zeros(variable.info) if is_zero else self._start(variable).copy()
         return self._values[variable]
 
     def assign(self, variable: Variable, value: Array) -> None:
@@ -38,8 +41,15 @@ class State:
             self._values[variable] = value.copy()
 
     def reset(self) -> None:
-        for variable in self._values:
-            self.assign(variable, self._start(variable))
+        for variable, value in self._values.items():
+            if self._starts_as_zero_bytes(variable):
+                _clear(value)
+            else:
+                self.assign(variable, self._start(variable))
+
+    def _starts_as_zero_bytes(self, variable: Variable) -> bool:
+        info, is_initialized = variable.info, self._initial is not None and variable in self._initial._values
+        return info.is_static and not (is_initialized or info.is_string or np.any(info.zero_point))
 
     def _start(self, variable: Variable) -> Array:
         if self._initial is not None and variable in self._initial._values:
@@ -63,3 +73,18 @@ class RenamedState(State):
 
     def assign(self, variable: Variable, value: Array) -> None:
         self._state.assign(self._originals.get(variable, variable), value)
+
+
+def _zeros(info: TensorInfo) -> Array:
+    """They start on a cache line. The system gives memory only to the pages that are written."""
+    memory = np.zeros(info.nbytes + _LINE, np.uint8)
+    return np.ndarray(info.shape, info.dtype, memory, -memory.ctypes.data % _LINE)
+
+
+def _clear(value: Array) -> None:
+    """Leaves pages of zeros alone, so that the unused part of a long cache still takes no memory."""
+    memory = value.reshape(-1).view(np.uint8)
+    whole = memory.size - memory.size % _PAGE
+    pages = memory[:whole].view(np.uint64).reshape(-1, _PAGE // 8)
+    pages[pages.max(axis=1) > 0] = 0
+    memory[whole:] = 0

@@ -55,7 +55,7 @@ def take_packed_weights(op: Operator, position: int) -> PackedWeights | None:
 
 def _row_scales(op: Operator, position: int, rows: int) -> Array | None:
     table = op.subgraph.tensor_table(op.table.Inputs(position))
-    quantization = quantization_of(table.Quantization(), vector(table, "Shape"))
+    quantization = quantization_of(op.subgraph.model, table.Quantization(), vector(table, "Shape"))
     if quantization is None or quantization.axis or np.any(quantization.zero_point):
         return None
     op.subgraph.model.count_items(rows)

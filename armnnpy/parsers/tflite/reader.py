@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ from armnnpy.parsers.tflite.narrow_types import NARROW_FORMATS, with_narrowing
 from armnnpy.parsers.tflite.tensors import read_tensor, tables, text, vector
 from armnnpy.parsers.tflite.unsupported import stand_in, unsupported_operators
 from armnnpy.parsers.tflite.variables import Variables
-from armnnpy.tensor import UNKNOWN, Array, TensorInfo
+from armnnpy.tensor import UNKNOWN, Array, Quantization, TensorInfo
 
 _BUILTIN_NAMES = {code: name for name, code in vars(tflite.BuiltinOperator).items() if name.isupper()}
 _BUILTIN_NAMES[209] = "STABLEHLO_CASE"  # newer than the schema package
@@ -76,6 +76,7 @@ class ModelReader:
             self.codes.append(_operator_code(self.table.OperatorCodes(index), resolve))
             self.count_items(len(self.codes[-1].name))
         self.variables, self.initializers = Variables(), list[Network]()
+        self.quantizations: dict[Hashable, Quantization] = {}
         self._subgraphs: dict[tuple[int, Handles], SubgraphReader] = {}
         self._entry_points: dict[int, Network] = {}
         self._reading: list[int] = []

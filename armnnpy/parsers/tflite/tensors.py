@@ -1,5 +1,6 @@
 """A file's tensors: types, quantization and constant data."""
 
+from collections.abc import Hashable
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,6 +46,7 @@ class OpenModel(Protocol):
     file: ModelFile
     table: Any
     limits: Limits
+    quantizations: dict[Hashable, Quantization]
 
     def count_items(self, count: int) -> None: ...
 
@@ -83,7 +85,7 @@ def read_tensor(model: OpenModel, table: Any, index: int) -> Tensor:
             "compute with. Export the model with integers, or with floats of 16 bits or more."
         )
     dtype, bits = (DTYPES[kind], 0) if kind in DTYPES else _PACKED[kind]
-    info = TensorInfo(shape, dtype, quantization_of(table.Quantization(), shape) if dtype.kind in "iu" else None)
+    info = TensorInfo(shape, dtype, quantization_of(model, table.Quantization(), shape) if dtype.kind in "iu" else None)
     model.count_items(len(name) + (len(info.scale) if isinstance(info.scale, tuple) else 1))
     model.limits.check_tensor(info, f"tensor {name!r}")
     sparsity = table.Sparsity()
@@ -120,13 +122,17 @@ def _values(raw: Array, dtype: np.dtype[Any], bits: int) -> Array:
     return unpack_bits(raw, bits, dtype) if bits else np.require(raw.view(dtype), requirements="A")
 
 
-def quantization_of(table: Any, shape: list[int]) -> Quantization | None:
-    scales = vector(table, "Scale") if table is not None else []
-    if not any(scales):  # zero_scales.py gives it one if it needs one
-        return None
+def quantization_of(model: OpenModel, table: Any, shape: list[int]) -> Quantization | None:
+    """Equal ones are one object, since each signature of a model repeats the scales of every weight."""
+    if table is None or not table.ScaleLength() or not (scales := table.ScaleAsNumpy()).any():
+        return None  # zero_scales.py gives it one if it needs one
     # Some exporters give a bias the axis of its weights. A vector has only one to mean.
     axis = 0 if len(shape) == 1 else table.QuantizedDimension()
-    return Quantization(scales, vector(table, "ZeroPoint") or 0, axis)
+    zeros = np.asarray(table.ZeroPointAsNumpy() if table.ZeroPointLength() else 0)
+    key = scales.tobytes(), zeros.tobytes(), axis
+    if key not in model.quantizations:
+        model.quantizations[key] = Quantization(scales, zeros, axis)
+    return model.quantizations[key]
 
 
 def _buffer(file: ModelFile, model: Any, index: int) -> Array | None:

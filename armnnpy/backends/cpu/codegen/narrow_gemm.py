@@ -18,8 +18,8 @@ LINE = 64
 
 @dataclass(frozen=True)
 class NarrowGemmRoutine(Routine):
-    """Takes the counts of rows and of panels, how many bytes ahead of a panel to prefetch and how many in each step,
-    the panels, the steps and ranges that `QuantizeRowsRoutine` wrote, the output, and the formula's operands.
+    """Takes the counts of rows and of panels, the bytes of the next panel to prefetch in each step, the panels, the
+    steps and ranges that `QuantizeRowsRoutine` wrote, the output, and the formula's operands.
 
     The last tile may read steps past the last row, and drops those sums.
     """
@@ -37,14 +37,14 @@ class NarrowGemmRoutine(Routine):
     formula: Formula
 
     def emit(self, code: RoutineBuilder) -> None:
-        rows, panels, distance, advance = (code.number() for _ in range(4))
+        rows, panels, advance = code.number(), code.number(), code.number()
         weights, steps = code.pointer(I8), code.pointer(IrType.storing(np.dtype(self.layout.instruction.dtype)))
         ranges, place = code.pointer(F32), Place.take(code, self.output, self.formula)
         lanes, panel_bytes = code.target.lanes, self.width * self.layout.channel_bytes
         sums = code.stack(F32.vector(lanes), self.height * self.width // lanes)
         with code.loop(0, panels, never_empty=True) as number:
             panel = weights + number * panel_bytes
-            tile = _Tile(self, code, panel, sums, Variable((panel + distance).address), advance)
+            tile = _Tile(self, code, panel, sums, Variable((panel + panel_bytes).address), advance)
             with code.loop(0, rows, self.height, never_empty=True) as first:
                 tile.multiply(steps + first * self.layout.depth)
                 with code.loop(0, 1 if self.height == 1 else (rows - first).min(self.height), never_empty=True) as row:
@@ -135,14 +135,10 @@ class _Tile:
                     total.set(instruction.emit(total.get(), sources, factor))
 
 
-def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int, int]:
-    """The routine's lines in each step, its distance and its advance, for a panel that this many tiles pass over.
+def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int]:
+    """The lines and the bytes to prefetch in each step, so that these tiles share the fetching of the next panel.
 
-    One tile streams the weights, and asks a fixed way ahead. Several share the work of fetching the next panel.
+    A single tile reads the weights as one stream, which the processor follows better on its own.
     """
-    panel_bytes = width * layout.channel_bytes
-    advance = ceil_div(panel_bytes, layout.depth // STEP * tiles)
-    return ceil_div(advance, LINE), _STREAM_DISTANCE if tiles == 1 else panel_bytes, advance
-
-
-_STREAM_DISTANCE = 4096
+    advance = ceil_div(width * layout.channel_bytes, layout.depth // STEP * tiles) if tiles > 1 else 0
+    return ceil_div(advance, LINE), advance

@@ -92,7 +92,7 @@ class _Product:
     def calls(self, height: int, rows: Span, panels: range, quantized: list[Address]) -> Chunk:
         whole, rest = divmod(self.kernel.weights.rows, self.width)
         tiles = ceil_div(max(typical(rows.count), 1), height) if height > 1 else 1
-        lines, distance, advance = prefetching(self.layout, self.width, tiles)
+        lines, advance = prefetching(self.layout, self.width, tiles)
 
         def call(own: range, channels: int) -> Call:
             shape = height, self.width, channels, lines
@@ -100,7 +100,7 @@ class _Product:
             weights = Address(self.packed, own.start * self.packed.shape[1])
             views = self.kernel.output, *self._operands
             places = [Address.of(view, rows.start, own.start * self.width) for view in views]
-            return Call(routine, [rows.count, len(own), distance, advance, weights, *quantized, *places])
+            return Call(routine, [rows.count, len(own), advance, weights, *quantized, *places])
 
         pieces = (range(panels.start, min(panels.stop, whole)), self.width), (range(whole, panels.stop), rest)
         return [call(own, channels) for own, channels in pieces if own]
