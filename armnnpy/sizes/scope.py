@@ -21,7 +21,7 @@ class Operation(StrEnum):
 
     DIVIDE = "{} // {}"
     MODULO = "{} % {}"
-    MAXIMUM = "max({}, {})"
+    MAXIMUM = "a if (a := {}) > (b := {}) else b"  # several times quicker than a call of max
 
 
 class Relation(StrEnum):

@@ -58,20 +58,19 @@ class SizedMemory(StreamMemory):
 
     def _link(self, executable: Executable) -> tuple[Executable, Array]:
         executable, bases = super()._link(executable.with_own_words())
-        segment, elastic, threads = executable.segment, self._elastic, self.pool.threads
-        # For each base in the elastic memory: its column, and its offset for each thread.
-        columns, offsets = list[int](), list[list[int]]()
+        segment, elastic = executable.segment, self._elastic
+        # Each thread's entry in the table for each base in the elastic memory, with its offset there.
+        offsets: dict[int, int] = {}
         for column, base in enumerate(segment.bases):
             if _is_elastic(base):
-                columns.append(column)
-                offsets.append(self._elastic_offsets(base))
-        positions, words = np.array(list(segment.open_words), np.intp), executable.words
-        evaluate = evaluator([*segment.open_words.values(), *(offset for row in zip(*offsets) for offset in row)])
+                offsets.update(zip(range(column, bases.size, bases.shape[1]), self._elastic_offsets(base)))
+        positions, entries = (np.array(list(each), np.intp) for each in (segment.open_words, offsets))
+        evaluate, count = evaluator([*segment.open_words.values(), *offsets.values()]), len(positions)
+        words, table = executable.words, bases.reshape(-1)
 
         def bind(axes: Sequence[int]) -> None:
             values = np.array(evaluate(*axes), np.int64)
-            words[positions] = values[: len(positions)]
-            bases[:, columns] = values[len(positions) :].reshape(threads, -1) + elastic.address
+            words[positions], table[entries] = values[:count], values[count:] + elastic.address
 
         self._binders.append(bind)
         return executable, bases
