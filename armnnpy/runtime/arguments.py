@@ -18,6 +18,8 @@ def in_order(
     bindings: Sequence[Binding], positions: Mapping[str, int], values: Sequence[Any], named: Mapping[str, Any]
 ) -> list[Any]:
     """One value for each input, from values by position, then by name. A lone mapping counts as names."""
+    if len(values) == len(bindings) and not named and all(type(value) is np.ndarray for value in values):
+        return list(values)
     pairs = list(named.items())
     if len(values) == 1 and isinstance(values[0], Mapping):
         pairs, values = [*values[0].items(), *pairs], ()
@@ -43,8 +45,12 @@ def ready_form(x: Binding | Array) -> tuple[Shape | None, np.dtype[Any]]:
 
 def accept(binding: Binding, value: object) -> Array:
     """The value as an array that fits the input. It is converted only where nothing is lost, and else not copied."""
-    title = f"Input {binding.name!r}"
-    array = as_strings(value, title) if binding.dtype == STRING else _with_type(binding, value, view_of(value, title))
+    if binding.dtype == STRING:
+        array = as_strings(value, f"Input {binding.name!r}")
+    elif type(value) is np.ndarray and value.dtype == binding.dtype:
+        array = value
+    else:
+        array = _with_type(binding, value, view_of(value, f"Input {binding.name!r}"))
     if not binding.takes_shape(array.shape):
         wanted = ", ".join("any" if axis in binding.dynamic_axes else str(n) for axis, n in enumerate(binding.shape))
         raise InvalidArgumentError(

@@ -65,13 +65,13 @@ class Stream:
 
     def _resized(self, network: Network, shapes: Shapes) -> LoadedPlan | None:
         """A plan with run-time sizes, set to these shapes. None if they need a plan of their own."""
-        if (shared := self.planner.open_plans(network, shapes)) is None:
-            return None
-        own = self._open.setdefault(network, deque(maxlen=KEPT_OPEN_PLANS))
-        for open_shapes, loaded in own:
+        # The stream's own come first, so that no run waits for a plan that another thread is making for its size.
+        for open_shapes, loaded in self._open.get(network, ()):
             if (axes := open_shapes.match(shapes)) is not None:
                 loaded.resize(axes)
                 return loaded
+        if (shared := self.planner.open_plans(network, shapes)) is None:
+            return None
         load = functools.partial(self.load, network)
         with forks.loading(), self.planner.lock:
             if found := next((each for each in shared.plans if each.shapes.match(shapes) is not None), None):
@@ -82,7 +82,7 @@ class Stream:
                 return None
         axes = found.shapes.match(shapes)
         assert axes is not None, "each guard held for the shapes that the plan was made with"
-        own.appendleft((found.shapes, loaded))
+        self._open.setdefault(network, deque(maxlen=KEPT_OPEN_PLANS)).appendleft((found.shapes, loaded))
         loaded.resize(axes)
         return loaded
 

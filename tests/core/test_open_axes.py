@@ -16,6 +16,7 @@ from armnnpy.compat import litert
 from armnnpy.descriptor import LateDescriptor
 from armnnpy.optimizer import Planner
 from armnnpy.runtime import recurring
+from armnnpy.runtime.stream import Stream
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -172,6 +173,12 @@ def test_a_thousand_sizes_leave_the_cache_as_it_was_and_memory_follows_the_size(
     assert blocks[-1] < 4096 < 100_000 * 8 * 4 < max(blocks)
 
 
+def join_specializer():
+    for thread in threading.enumerate():
+        if "specializer" in thread.name:
+            thread.join()
+
+
 def test_a_recurring_size_gets_its_own_plan_on_another_thread(rng, plans, monkeypatch):
     monkeypatch.setattr(recurring, "WINDOW_SECONDS", 0)
     model, x = (
@@ -184,14 +191,33 @@ def test_a_recurring_size_gets_its_own_plan_on_another_thread(rng, plans, monkey
     )
     for _ in range(recurring.WINDOW_RUNS):
         model.run(x)
-    for thread in threading.enumerate():
-        if "specializer" in thread.name:
-            thread.join()
+    join_specializer()
     assert_same(model.run(x), before)
     assert callers
     assert threading.current_thread() not in callers
     assert model._first.plan is plans[-1]
     assert plans[-1].inputs[0].shape == (7, 6)
+
+
+def test_runs_go_on_while_a_recurring_size_is_compiled(rng, monkeypatch):
+    monkeypatch.setattr(recurring, "WINDOW_SECONDS", 0)
+    model = serve(rng, dense_file(rng), [[(3, 6)]], input_shapes={"x": (-1, 6)})
+    x, planned, released, load = random_array(rng, (7, 6), "float32"), threading.Event(), threading.Event(), Stream.load
+    before, was_released = model.run(x), []
+
+    def slow_load(*arguments):
+        planned.set()
+        was_released.append(released.wait(10))
+        return load(*arguments)
+
+    monkeypatch.setattr(Stream, "load", slow_load)
+    for _ in range(recurring.WINDOW_RUNS):
+        model.run(x)
+    assert planned.wait(10)
+    assert_same(model.run(x), before)
+    released.set()
+    join_specializer()
+    assert was_released == [True]
 
 
 def test_the_calls_for_a_batch_or_a_tall_image_do_not_grow_with_it(rng):
