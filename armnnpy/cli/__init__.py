@@ -10,6 +10,16 @@ from armnnpy.errors import ArmnnError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs a command and exits. A failure is one message on standard error."""
+    words = sys.argv[1:] if arguments is None else list(arguments)
+    if words[:1] == ["exec"]:
+        from armnnpy.cli.execute import execute
+
+        execute(words[1:])
+        sys.exit(0)
+    _run_command(arguments)
+
+
+def _run_command(arguments: Sequence[str] | None) -> None:
     from armnnpy.cli.app import app
     from armnnpy.cli.terminal import complain
 

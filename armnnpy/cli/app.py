@@ -30,6 +30,12 @@ app.command(short_help="List the backends' devices, capabilities and options.")(
 app.command(short_help="List the operators that each backend runs.")(operators)
 
 
+@app.command("exec", short_help="Run a Python program that was written for LiteRT or PyArmNN.")
+def _exec() -> None:
+    """Only listed here. `main` hands the real command to `armnnpy.cli.execute`."""
+    raise typer.BadParameter("exec must be the first argument")
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"armnnpy {__version__}")

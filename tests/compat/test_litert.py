@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import compiled_model as original_compiled
 from ai_edge_litert import interpreter as original
 from harness import ModelWriter, assert_same, random_array
 from harness.writer import table
 
 from armnnpy.compat import litert as facade
+from armnnpy.compat.litert import compiled_model as compiled_facade
 
 
 def signature(key, graph, inputs, outputs):
@@ -249,3 +251,96 @@ def test_the_delegate_chooses_backends_and_options(content, rng, capsys):
 def test_other_delegates_and_options_are_refused(library, options, message):
     with pytest.raises(ValueError, match=message):
         facade.load_delegate(library, options)
+
+
+def test_a_tensor_without_axes_is_a_numpy_scalar(rng):
+    writer = ModelWriter(rng)
+    model = writer.finish(writer.op("NEG", [writer.input(())], writer.tensor(())))
+
+    def program(it):
+        it.allocate_tensors()
+        return repr(run(it, np.float32(2))), type(it.tensor(1)())
+
+    assert both(program, model)[1] is np.float32
+
+
+def test_blockwise_weights_report_their_blocks(rng):
+    w = ModelWriter(rng)
+    weights, scales = w.hybrid_weights((2, 64)), w.constant(rng.uniform(0.01, 0.05, (2, 2)), "float16")
+    details = table("BlockwiseQuantization", scales=scales, zeroPoints=-1, blockSize=32)
+    w.table.tensors[weights].quantization = table("QuantizationParameters", details=details, detailsType=2)
+    model = w.finish(w.op("EMBEDDING_LOOKUP", [w.input((4,), "int32"), weights], w.tensor((4, 64))))
+    assert "'block_size': 32" in both(lambda it: repr(it._get_tensor_details(weights, 0)), model)
+
+
+def both_compiled(program, content):
+    """The same for a program that takes a `compiled_model` module and a CompiledModel."""
+
+    def outcome(module):
+        options = module.Options(cpu_options=module.CpuOptions(kernel_mode=module.CpuKernelMode.REFERENCE))
+        with module.CompiledModel.from_buffer(content, options=options) as model:
+            return program(module, model)
+
+    expected = outcome(original_compiled)
+    np.testing.assert_equal(outcome(compiled_facade), expected)
+    return expected
+
+
+def test_a_compiled_model_describes_itself_alike(content):
+    def program(_, model):
+        signatures = model.get_signature_list(), model.get_signature_by_index(1), model.get_num_signatures()
+        details = [(model.get_input_tensor_details(key), model.get_output_tensor_details(key)) for key in signatures[0]]
+        buffers = [buffer.get_tensor_details() for buffer in model.create_output_buffers(1)]
+        sizes = model.get_output_buffer_requirements(0)["buffer_size"]
+        return signatures, details, buffers, sizes, model.get_signature_index("subtract"), model.get_signature_index("")
+
+    assert both_compiled(program, content)[-2:] == (1, -1)
+
+
+def test_a_compiled_model_runs_on_buffers(content, rng):
+    x = rng.integers(-128, 128, (3, 4), "int8")
+
+    def program(module, model):
+        model.resize_input_tensor(0, [3, 4])
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        inputs[0].write(x)
+        model.run_by_index(0, inputs, outputs)
+        pair = {name: model.create_input_buffer_by_name("subtract", name) for name in ("left", "right")}
+        pair["left"].write(np.float32([5, 7]))
+        pair["right"] = module.TensorBuffer.create_from_host_memory(np.float32([1, 2]))
+        difference = model.create_output_buffer_by_name("subtract", "difference")
+        model.run_by_name("subtract", pair, {"difference": difference})
+        return outputs[0].read(18, np.int8), difference.read(2, np.float32)
+
+    assert both_compiled(program, content)[1].tolist() == [4, 5]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda model: model.run_by_index(0, [], model.create_output_buffers(0)),
+        lambda model: model.resize_input_tensor(0, [1, 5]),
+        lambda model: model.create_input_buffers(0)[0].write(np.zeros(999, "int8")),
+        lambda model: model.create_input_buffers(0)[0].write([1, 2]),
+        lambda model: model.create_output_buffers(0)[0].read(999, "int8"),
+        lambda model: model.from_buffer(b"not a model" * 9),
+    ],
+)
+def test_a_compiled_model_raises_the_same_types(content, mistake):
+    def program(_, model):
+        with pytest.raises((RuntimeError, ValueError)) as raised:
+            mistake(model)
+        return raised.type
+
+    both_compiled(program, content)
+
+
+@pytest.mark.backend("GpuAcc")
+def test_the_gpu_accelerator_is_gpuacc(rng):
+    writer = ModelWriter(rng)
+    content = writer.finish(writer.op("NEG", [writer.input((2,))], writer.tensor((2,))))
+    model = facade.CompiledModel.from_buffer(content, facade.HardwareAccelerator.GPU)
+    result, x = np.zeros(2, "float32"), np.float32([1, 2])
+    model.run_by_index(0, *([facade.TensorBuffer.create_from_host_memory(array)] for array in (x, result)))
+    assert model.is_fully_accelerated() and result.tolist() == [-1, -2]
+    assert not facade.CompiledModel.from_buffer(content).is_fully_accelerated()

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from armnnpy.backends import registry
+from armnnpy.compat import overrides
 from armnnpy.compat.errors import raising
 from armnnpy.compat.litert.delegate import Delegate
 from armnnpy.compat.litert.session import Session, allow_any_size, expose_inner_tensors, preserve
@@ -78,7 +79,7 @@ class Interpreter:
         with raising(ValueError):
             self._package = Package.open(model_path, Limits()) if model_path and is_package(model_path) else None
             file = self._package.file() if self._package else open_source(source)
-            self._catalog = Catalog(file)
+            self._catalog, self._identity = Catalog(file), (file.name, len(file.data))
             try:
                 self._network: Network | UnsupportedError = read_model(file, Limits())
             except UnsupportedError as error:  # as in LiteRT, the details can be read, and allocating fails
@@ -153,7 +154,7 @@ class Interpreter:
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of a tensor. The first request for an inner one repeats the last run, and later runs keep it."""
-        return self._value(subgraph_index, tensor_index).copy()
+        return _as_litert_gives(self._value(subgraph_index, tensor_index).copy())
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's current memory, to read or write without a copy."""
@@ -161,7 +162,7 @@ class Interpreter:
         def view() -> Array:
             if tensor_index in self._main.inputs:
                 self._can_repeat = False  # the caller may write to it
-            return self._value(0, tensor_index)
+            return _as_litert_gives(self._value(0, tensor_index))
 
         return view
 
@@ -220,19 +221,22 @@ class Interpreter:
         stored, shape = self._stored(subgraph_index, tensor_index), self._shape(subgraph_index, tensor_index)
         with raising(ValueError):
             sparsity = self._catalog.sparsity(subgraph_index, tensor_index)
+            blocks = self._catalog.blocks(subgraph_index, tensor_index)
         scales, zero_points = np.array(stored.scales, np.float32), np.array(stored.zero_points, np.int32)
+        legacy = (scales.item(), zero_points.item()) if scales.size == zero_points.size == 1 else (0.0, 0)
+        block_size, scales, zero_points = blocks or (0, scales, zero_points)
         return {
             "name": stored.name,
             "index": int(tensor_index),
             "shape": np.array(shape, np.int32),
             "shape_signature": np.array(stored.shape_signature if -1 in stored.shape_signature else shape, np.int32),
             "dtype": _scalar_type(stored),
-            "quantization": (scales.item(), zero_points.item()) if scales.size == zero_points.size == 1 else (0.0, 0),
+            "quantization": legacy,
             "quantization_parameters": {
                 "scales": scales,
                 "zero_points": zero_points,
                 "quantized_dimension": stored.axis,
-                "block_size": 0,
+                "block_size": block_size,
             },
             "sparsity_parameters": sparsity,
         }
@@ -269,6 +273,7 @@ class Interpreter:
             allow_any_size(signature.network, [tensor.shape for tensor in signature.network.inputs])
         allow_any_size(self._network, shapes)
         self._session = Session(self._network, shapes, self._backends, self._options, self._delegate, self._package)
+        overrides.active.watch(self._session.model, self._identity)
         return self._session
 
     def _require_runnable(self, signature_key: str) -> None:
@@ -383,7 +388,7 @@ class SignatureRunner:
             self._interpreter._shapes |= {
                 (self._subgraph, index): values[name].shape for name, index in indices.items()
             }
-        return {name: results[name] for name in self._outputs}
+        return {name: _as_litert_gives(results[name]) for name in self._outputs}
 
     def _details(self, indices: dict[str, int]) -> dict[str, Details]:
         return {name: self._interpreter._get_tensor_details(index, self._subgraph) for name, index in indices.items()}
@@ -404,6 +409,11 @@ def _scalar_type(stored: StoredTensor) -> type:
 
 def _blank(shape: Shape, stored: StoredTensor) -> Array:
     return np.full(shape, b"", STRING) if stored.dtype == STRING else np.zeros(shape, stored.dtype)
+
+
+def _as_litert_gives(array: Array) -> Any:
+    """A number with no axes is a numpy scalar."""
+    return array if array.ndim or array.dtype == STRING else array[()]
 
 
 def _as_array(value: Any) -> Array:

@@ -4,10 +4,11 @@ import functools
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from armnnpy.backends.state import State
+from armnnpy.compat import overrides
 from armnnpy.compat.litert.delegate import Delegate
 from armnnpy.descriptor import LateDescriptor
 from armnnpy.errors import ArmnnWarning, InvalidArgumentError
@@ -39,6 +40,7 @@ class Session:
     ) -> None:
         """`package` is the one that the network was read from, if any."""
         self._network, self._outputs, self._limits = network, list(network.outputs), options.limits
+        backends, options = overrides.active.apply(backends, options)
         with warnings.catch_warnings():
             if delegate and not delegate.logs_warnings:
                 warnings.simplefilter("ignore", ArmnnWarning)
@@ -68,6 +70,13 @@ class Session:
             return self._network.outputs
         loaded = self.model._prepared(shapes)
         return [replace(tensor, info=info) for tensor, info in zip(self._outputs, loaded.output_infos)]
+
+    def output_shapes(self, signature: str | None, inputs: Mapping[int, Shape]) -> dict[int | None, Shape]:
+        """Of a signature or the main network, where they do not depend on the data. Both are by tensor index."""
+        network = self._network if signature is None else self._network.signatures[signature].network
+        shapes = [inputs[tensor.index] for tensor in network.inputs if tensor.index is not None]
+        outputs = specialize(network, shapes, self._limits).outputs
+        return {old.index: new.shape for old, new in zip(network.outputs, outputs) if new.info.is_static}
 
     def inner_shapes(self, shapes: tuple[Shape, ...]) -> dict[int, Shape]:
         """Of the computed tensors, by index. A plan lacks those that were fused away."""

@@ -1,8 +1,11 @@
 """PyArmNN's descriptors. Fields are in the order of the positional constructor, where there is one."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar, dataclass_transform
+
+import numpy as np
 
 from armnnpy.compat.pyarmnn import constants as c
 from armnnpy.compat.pyarmnn.tensors import TensorShape, unset_shape
@@ -56,10 +59,33 @@ __all__ = [
 _T = TypeVar("_T")
 
 
+def _integers(values: Any) -> list[int]:
+    if not isinstance(values, list | tuple | np.ndarray):
+        raise TypeError(f"Expected a list of integers, not {values!r}.")
+    return list(map(operator.index, values))
+
+
+def _pairs(values: Any) -> list[tuple[int, ...]]:
+    pairs = [tuple(_integers(pair)) for pair in values]
+    if isinstance(values, dict | set | str) or any(len(pair) != 2 for pair in pairs):
+        raise TypeError(f"Expected a list of pairs of integers, not {values!r}.")
+    return pairs
+
+
+_CONVERTERS: dict[object, Callable[[Any], Any]] = {list[int]: _integers, list[tuple[int, int]]: _pairs}
+
+
 @dataclass_transform(field_specifiers=(field,))
 def _descriptor(kind: type[_T]) -> type[_T]:
-    """A dataclass whose slots make a misspelt field an error."""
-    return dataclass(slots=True)(kind)
+    """A dataclass whose slots make a misspelt field an error. As in PyArmNN, list fields take tuples too."""
+    made: Any = dataclass(slots=True)(kind)
+    converters = {item.name: _CONVERTERS[item.type] for item in fields(made) if item.type in _CONVERTERS}
+
+    def set_field(self: object, name: str, value: Any) -> None:
+        object.__setattr__(self, name, converters[name](value) if name in converters else value)
+
+    made.__setattr__ = set_field
+    return made
 
 
 def _list(*default: Any) -> Any:

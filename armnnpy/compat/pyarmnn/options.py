@@ -108,6 +108,11 @@ class OptimizerOptions:
     m_ModelOptions: Iterable[BackendOptions] = field(default_factory=list)
     m_ExportEnabled: bool = False
 
+    def __post_init__(self) -> None:
+        if isinstance(self.m_shapeInferenceMethod, bool):  # 20.08's fourth argument
+            self.m_ImportEnabled = self.m_shapeInferenceMethod
+            self.m_shapeInferenceMethod = c.ShapeInferenceMethod_ValidateOnly
+
 
 class INetworkProperties:
     """Takes 23.08's arguments, or 20.08's two flags. Only `profilingEnabled` changes what happens."""

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from armnnpy.profiling import Profiler
 from armnnpy.profiling.events import INFERENCE
 
+_PREFIXES = {"Ref": "CpuRef", "Neon": "CpuAcc", "Cl": "GpuAcc", "EthosN": "EthosNAcc"}
+
 
 class IProfiler:
     def __init__(self, profiler: Profiler) -> None:
@@ -38,11 +40,16 @@ def get_profiling_data(profiler: IProfiler) -> ProfilerData:
         raise RuntimeError("The profile has no runs. Call EnableProfiling(True) before EnqueueWorkload.")
     execution = _member(inference, "Execute")
     workloads = {
-        key: _times(event) | {"backend": event.get("backend", "Unknown")}
+        key: _times(event) | {"backend": event.get("backend") or _backend_by_name(key)}
         for key, event in execution.items()
         if isinstance(event, dict) and event["type"] == "Event"
     }
     return ProfilerData(_times(execution), workloads)
+
+
+def _backend_by_name(workload: str) -> str:
+    """Arm NN's own JSON names no backend, but each workload's name starts with a word for one."""
+    return next((backend for prefix, backend in _PREFIXES.items() if workload.startswith(prefix)), "Unknown")
 
 
 def _member(event: dict[str, Any], label: str) -> dict[str, Any]:

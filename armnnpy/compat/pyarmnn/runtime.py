@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from armnnpy.backends import registry
 from armnnpy.backends.support import list_backends
+from armnnpy.compat import overrides
 from armnnpy.compat.errors import raising, require_type
 from armnnpy.compat.pyarmnn.builder import BoundNetwork
 from armnnpy.compat.pyarmnn.network import INetwork
@@ -70,6 +71,7 @@ def Optimize(
     with raising(RuntimeError):
         bound = network._bound()
         settings = engine_options(deviceSpec._options, options or OptimizerOptions(), backends)
+        backends, settings = overrides.active.apply(backends, settings)
         if bound.package is None:
             origin = open_model(bound.network, Recipe(backends), settings)
         else:
@@ -103,7 +105,11 @@ class _Loaded(NamedTuple):
 
 class IRuntime:
     def __init__(self, options: CreationOptions | None = None) -> None:
-        self._spec = IDeviceSpec(options or CreationOptions())
+        options = options or CreationOptions()
+        require_type(options, CreationOptions)
+        if options.m_ProfilingOptions.m_TimelineEnabled and not options.m_ProfilingOptions.m_EnableProfiling:
+            raise RuntimeError("m_TimelineEnabled needs m_EnableProfiling. Set both or neither.")
+        self._spec = IDeviceSpec(options)
         self._networks: dict[int, _Loaded] = {}
         self._ids = itertools.count()
 
@@ -121,6 +127,7 @@ class IRuntime:
             # A profile shows each step of loading, which a model from the cache would skip.
             is_anew = origin.profiler.enabled and bound.package is None
             model = Runtime().load(origin.optimized) if is_anew else Model(origin)
+        overrides.active.watch(model, (len(bound.network.layers), *map(str, (*model.inputs, *model.outputs))))
         inputs, outputs = zip(bound.input_ids, model.inputs), zip(bound.output_ids, model.outputs)
         number = next(self._ids)
         self._networks[number] = _Loaded(model, list(inputs), list(outputs))

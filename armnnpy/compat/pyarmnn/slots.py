@@ -1,7 +1,7 @@
 """Layers and their slots: a graph that may be wired in any order, and is translated when it is optimized."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from armnnpy.compat.errors import require_type
@@ -29,7 +29,10 @@ class IOutputSlot:
         return len(self._targets)
 
     def __getitem__(self, index: int) -> IInputSlot:
-        return self._targets[index]
+        return self.GetConnection(index)
+
+    def __iter__(self) -> Iterator[IInputSlot]:
+        return iter(self._targets)
 
     def Connect(self, destination: IInputSlot) -> int:
         require_type(destination, IInputSlot)

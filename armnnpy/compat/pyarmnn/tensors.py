@@ -63,6 +63,8 @@ class TensorShape:
 
 
 def _size(value: int) -> int:
+    if isinstance(value, float | np.floating) and float(value).is_integer():  # as `height / 2` gives
+        value = int(value)
     if operator.index(value) < 0:
         raise OverflowError(f"A dimension cannot be {value}. Give its actual size.")
     return operator.index(value)
@@ -213,7 +215,9 @@ class _BaseTensor:
 class Tensor(_BaseTensor):
     """Flat memory for an output. Takes nothing, a TensorInfo or another Tensor."""
 
-    def __init__(self, source: "TensorInfo | Tensor | None" = None) -> None:
+    def __init__(self, source: "TensorInfo | Tensor | None" = None, *others: object) -> None:
+        if others:
+            raise ValueError("A Tensor takes one argument. A ConstTensor takes a TensorInfo and an array.")
         if isinstance(source, TensorInfo):
             super().__init__(source, np.zeros(source.GetNumElements(), dtype_of(source)))
         elif isinstance(source, Tensor):

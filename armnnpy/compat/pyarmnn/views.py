@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from armnnpy.compat.errors import require_type
 from armnnpy.compat.pyarmnn.tensors import TensorShape
 
 
@@ -63,6 +64,8 @@ class SplitterDescriptor(_Views):
 
 
 def CreateDescriptorForConcatenation(shapes: Sequence[TensorShape], concatenationDimension: int) -> ConcatDescriptor:
+    for shape in shapes:
+        require_type(shape, TensorShape)
     axis = concatenationDimension
     others = {tuple(size for at, size in enumerate(shape) if at != axis) for shape in shapes}
     if len(others) != 1 or not all(0 <= axis < shape.GetNumDimensions() for shape in shapes):

@@ -1,5 +1,6 @@
 """A file's subgraphs, tensors and operators as they are stored, for callers that use the file's own numbering."""
 
+import contextlib
 import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
+from armnnpy.errors import UnsupportedError
 from armnnpy.options import Limits
 from armnnpy.parsers.source import ModelFile
+from armnnpy.parsers.tflite.blockwise import blocks_of
 from armnnpy.parsers.tflite.packing import compressed_level
 from armnnpy.parsers.tflite.parser import resolve_operator
 from armnnpy.parsers.tflite.reader import ModelReader, reading
@@ -66,6 +69,19 @@ class Catalog:
         with reading(self._reader.file):
             reader = copy.copy(self._reader)  # so that asking again and again uses up no limit
             return read_tensor(reader, self._tensor_table(subgraph, index), index).data
+
+    def blocks(self, subgraph: int, index: int) -> tuple[int, Array, Array] | None:
+        """The block size, scales and zero points of a tensor that is quantized in blocks."""
+
+        def values(source: int, absent: str) -> Array:
+            data = self.constant(subgraph, source) if source in range(len(tensors)) else None
+            return np.empty(0, absent) if data is None else data.flatten()
+
+        tensors = self.subgraphs[subgraph].tensors
+        with reading(self._reader.file), contextlib.suppress(UnsupportedError):
+            if found := blocks_of(self._tensor_table(subgraph, index), tensors[index].name):
+                return found.size, values(found.scales, "float32"), values(found.zeros, "int32")
+        return None
 
     def sparsity(self, subgraph: int, index: int) -> dict[str, Any]:
         """How a sparse tensor is stored, under the schema's own field names. Empty for a dense one."""

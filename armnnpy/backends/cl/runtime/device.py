@@ -19,7 +19,9 @@ FORK_CAUSE = "OpenCL does not work in a forked copy of a process that has used i
 _INDEX_DIGITS = 2
 _NO_CACHE_VARIABLE = "PYOPENCL_NO_CACHE"
 _DRIVER_REMEDY = (
-    "Install your GPU vendor's OpenCL driver, or one for the CPU (on Debian and Ubuntu: apt install pocl-opencl-icd)."
+    "Install your GPU vendor's OpenCL driver, or one for the CPU (on Debian and Ubuntu: apt install pocl-opencl-icd). "
+    "Mesa's driver shows a GPU only if RUSTICL_ENABLE names it, as in RUSTICL_ENABLE=panfrost for Mali. "
+    "NVIDIA has no OpenCL driver for Jetson boards: use CpuAcc there."
 )
 
 
