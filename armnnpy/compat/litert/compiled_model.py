@@ -45,14 +45,14 @@ class _Signature:
         self._dtypes = {name: np.dtype(self._graph.tensors[index].dtype) for name, index in stored.inputs.items()}
 
     def input_details(self) -> dict[str, dict[str, Any]]:
-        return {name: self._details(name, index, self.shapes[name]) for name, index in self.stored.inputs.items()}
+        return {name: self._details(index, self.shapes[name]) for name, index in self.stored.inputs.items()}
 
     def output_details(self) -> dict[str, dict[str, Any]]:
         with raising(RuntimeError):
             session = self._interpreter._session_for(self._interpreter._input_shapes())
             inferred = session.output_shapes(self.key if self.stored.subgraph else None, self._shapes_by_index())
         return {
-            name: self._details(name, index, inferred.get(index, self._graph.tensors[index].shape))
+            name: self._details(index, inferred.get(index, self._graph.tensors[index].shape))
             for name, index in self.stored.outputs.items()
         }
 
@@ -86,9 +86,9 @@ class _Signature:
     def _shapes_by_index(self) -> dict[int, Shape]:
         return {index: self.shapes[name] for name, index in self.stored.inputs.items()}
 
-    def _details(self, name: str, index: int, shape: Shape) -> dict[str, Any]:
-        dtype = np.dtype(self._graph.tensors[index].dtype)
-        return {"name": name, "index": index, "dtype": dtype.name, "shape": [*shape]}
+    def _details(self, index: int, shape: Shape) -> dict[str, Any]:
+        stored = self._graph.tensors[index]
+        return {"name": stored.name, "index": index, "dtype": np.dtype(stored.dtype).name, "shape": list(shape)}
 
 
 class CompiledModel:
