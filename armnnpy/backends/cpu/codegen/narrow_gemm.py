@@ -46,10 +46,20 @@ class NarrowGemmRoutine(Routine):
             panel = weights + number * panel_bytes
             tile = _Tile(self, code, panel, sums, Variable((panel + panel_bytes).address), advance)
             with code.loop(0, rows, self.height, never_empty=True) as first:
+                corner = place.moved(0, first).moved(1, number * self.width)
+                if self.height > 1:
+                    self._prefetch_results(corner)
                 tile.multiply(steps + first * self.layout.depth)
                 with code.loop(0, 1 if self.height == 1 else (rows - first).min(self.height), never_empty=True) as row:
-                    corner = place.moved(0, first + row).moved(1, number * self.width)
-                    tile.finish(row, ranges + 2 * (first + row), corner)
+                    tile.finish(row, ranges + 2 * (first + row), corner.moved(0, row))
+
+    def _prefetch_results(self, corner: Place) -> None:
+        """Fetches what the epilogue reads and writes while the tile is multiplied. Its rows are too far apart for
+        the processor to foresee."""
+        for access, pointer in zip(corner.accesses, corner.pointers):
+            size = self.channels * access.strides[1] * access.element.bits // 8 if access.strides[0] != 0 else 0
+            for row, at in itertools.product(range(self.height), range(0, size, LINE)):
+                ((pointer + row * access.strides[0]).cast(I8) + at).prefetch(2)
 
 
 @dataclass
