@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest stress lint operators system-packages
+.PHONY: demo test test-lowest test-platforms stress lint operators system-packages
 
 # Classifies a handwritten digit. It needs no OpenCL.
 demo: $(VENV)/.installed
@@ -18,6 +18,11 @@ test-lowest:
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > $(VENV)/lowest.txt
 	PIP_CONSTRAINT=$(abspath $(VENV))/lowest.txt $(MAKE) VENV=$(VENV)/lowest $(VENV)/lowest/.installed-dev
 	$(MAKE) VENV=$(VENV)/lowest test
+
+# A short form of the tests on AArch64 and Windows, under emulation.
+test-platforms: $(VENV)/.installed-dev
+	@scripts/system-packages wine
+	PATH=$(abspath $(BIN)):$$PATH scripts/test-platforms $(VENV)/platforms
 
 # The long runs of docs/limits.md. MODELS lists folders of .tflite files.
 MODELS ?= examples

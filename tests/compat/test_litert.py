@@ -292,9 +292,9 @@ def test_a_compiled_model_describes_itself_alike(content):
         details = [(model.get_input_tensor_details(key), model.get_output_tensor_details(key)) for key in signatures[0]]
         buffers = [buffer.get_tensor_details() for buffer in model.create_output_buffers(1)]
         sizes = model.get_output_buffer_requirements(0)["buffer_size"]
-        return signatures, details, buffers, sizes, model.get_signature_index("subtract"), model.get_signature_index("")
+        return signatures, details, buffers, sizes, [*map(model.get_signature_index, ["subtract", "", "absent"])]
 
-    assert both_compiled(program, content)[-2:] == (1, -1)
+    assert both_compiled(program, content)[-1] == [1, 0, -1]
 
 
 def test_a_compiled_model_runs_on_buffers(content, rng):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -13,10 +12,11 @@ import pytest
 import armnnpy
 from armnnpy import tools
 from armnnpy.backends.cpu.runtime import library
-from armnnpy.system import linux
+from armnnpy.system import host
 from armnnpy.utils import progress
 
 pytestmark = pytest.mark.backend("CpuAcc")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it is about Linux")
 
 ROOT = Path(__file__).resolve().parents[2]
 MODEL = ROOT / "examples" / "digits.tflite"
@@ -93,6 +93,7 @@ def test_compiling_refuses_what_it_cannot_do(tmp_path):
         tools.precompile(MODEL, cache_dir=tmp_path / "file")
 
 
+@on_linux
 def test_it_runs_with_no_home_and_no_writable_code(tmp_path):
     confine = """
 import ctypes, mmap, pwd, sys
@@ -115,21 +116,23 @@ def refuse(*_):
     raise OSError("it is not allowed")
 
 
+@on_linux
 def test_code_is_mapped_from_a_temporary_file_where_memory_files_are_refused(check, monkeypatch):
-    monkeypatch.setattr(linux, "open_memory_file", refuse)
+    monkeypatch.setattr("armnnpy.system.linux.open_memory_file", refuse)
     check.on("CpuAcc", MODEL)
 
 
+@on_linux
 def test_code_needs_no_temporary_file_where_python_lacks_memfd_create(check, monkeypatch):
     monkeypatch.delattr(os, "memfd_create", raising=False)
-    monkeypatch.setattr(linux, "_temporary_file", refuse)
+    monkeypatch.setattr("armnnpy.system.linux._temporary_file", refuse)
     check.on("CpuAcc", MODEL)
 
 
 @pytest.mark.parametrize(
     ("broken", "message"),
     [
-        ([(linux, "open_memory_file"), (linux, "_temporary_file")], "may not map generated code.*TMPDIR"),
+        ([(host, "map_code")], "may not map generated code.*Allow"),
         ([(library, "compile_object")], "LLVM cannot be loaded.*pip install llvmlite"),
     ],
 )
@@ -144,12 +147,13 @@ def test_where_it_cannot_run_it_declines_loudly(monkeypatch, tmp_path, broken, m
         armnnpy.load(MODEL, ["CpuAcc"], threads=7, cache_dir=tmp_path)
 
 
+@on_linux
 def test_a_long_first_compile_shows_progress_only_on_a_terminal(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     armnnpy.load(MODEL, ["CpuAcc"], cache_dir=tmp_path / "piped")
     assert capsys.readouterr().err == ""
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     with open(screen, "rb", buffering=0) as shown, open(terminal, "w") as stream, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stream)
         armnnpy.load(MODEL, ["CpuAcc"], cache_dir=tmp_path / "shown")

@@ -96,6 +96,7 @@ def test_a_long_loop_resumes_after_its_pauses_and_stops_at_the_limit(rng):
     assert model.run(np.int32(rounds), zeros)[0][0] == rounds
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs an interval timer")
 def test_ctrl_c_ends_a_loop(rng):
     model = armnnpy.load(adding_loop(rng), ["CpuAcc"], limits=armnnpy.Limits(loop_rounds=1 << 40))
     zeros = np.zeros(2, "float32")

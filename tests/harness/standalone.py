@@ -7,10 +7,12 @@ before they are written, and the scratch memory before each task.
 import functools
 import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import armnnpy
 from armnnpy.backends.cpu.codegen.calls import FAULT, Scratch
@@ -175,6 +177,8 @@ def _first_bytes(tensor, given, size):
 
 
 def _execute(elf, target):
+    if sys.platform != "linux":
+        pytest.skip("the guarded program is a Linux executable")
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "program")
         program.write_bytes(elf)

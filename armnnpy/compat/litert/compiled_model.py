@@ -144,7 +144,8 @@ class CompiledModel:
         return len(self._signatures)
 
     def get_signature_index(self, key: str) -> int:
-        return next((number for number, each in enumerate(self._signatures) if each.key == key), -1)
+        """An empty key is the first signature's, and an unknown one gives -1."""
+        return next((number for number, each in enumerate(self._signatures) if key in ("", each.key)), -1)
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {s.key: {"inputs": [*s.stored.inputs], "outputs": [*s.stored.outputs]} for s in self._signatures}
@@ -208,7 +209,8 @@ class CompiledModel:
         return _item(self._signatures, index, "signature")
 
     def _named(self, key: str) -> _Signature:
-        return _entry({each.key: each for each in self._signatures}, key, "signature")
+        by_key = {each.key: each for each in self._signatures}
+        return _entry(by_key, key or self._signatures[0].key, "signature")
 
 
 def _interpreter(accelerators: HardwareAccelerator | None, options: Options | None, **source: Any) -> Interpreter:
