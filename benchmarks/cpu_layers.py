@@ -148,7 +148,7 @@ def microseconds(content, turns):
             times.append(time.perf_counter() - start)
         return min(times) * 1e6
 
-    return map(min, zip(*((best(interpreter.invoke), best(workload.call._run)) for _ in range(turns))))
+    return map(min, zip(*((best(interpreter.invoke), best(workload._call._run)) for _ in range(turns))))
 
 
 def main():
