@@ -23,7 +23,7 @@ _LOG_ERFC_SLOPE = (
 )  # fmt: skip
 """`log(erfc(x)) / x` for `0 < x <= 4`."""
 _LOG2_NORMAL_TAIL = (-1, -1.15112184, -0.459041521, -0.0530276584, 0.00782349972, -0.000689340097, 2.38614792e-05)
-"""`log2(erfc(x / sqrt(2)) / 2)` for `x >= 0`, fitted for the absolute error of GELU."""
+"""`log2(erfc(x / sqrt(2)) / 2)` for `0 <= x < 12`, fitted for the absolute error of GELU."""
 _EXP2 = (1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151801, 0.00132647426)
 """`2^r` for `|r| <= 1 / 2`."""
 _TURN_DIGITS = (0x28BE60D, 0xB939105, 0x4A7F09D, 0x5F47D4D, 0x377036D, 0x8A5664F, 0x10E4107)
@@ -94,10 +94,12 @@ def erf(x: Value) -> Value:
 
 def gelu(x: Value) -> Value:
     """Within 3e-7 of the true value, plus rounding. It takes little more than half the multiplications of `erf`."""
-    exponent = _polynomial(abs(x).min(13.0), _LOG2_NORMAL_TAIL)  # at 13 it is -127, whose power has the bits of 0
-    magic = 1.5 * 2**23 + 127
+    size, magic = abs(x), 1.5 * 2**23  # adding it rounds, and leaves the integer in the low bits
+    exponent = _polynomial(size, _LOG2_NORMAL_TAIL)
     shifted = exponent + magic
-    tail = (shifted.reinterpret(I32) << 23).reinterpret(F32) * _polynomial(exponent - (shifted - magic), _EXP2)
+    # Integer steps scale and test, which leaves the multipliers free.
+    bits = _polynomial(exponent - (shifted - magic), _EXP2).reinterpret(I32) + (shifted.reinterpret(I32) << 23)
+    tail = (size.reinterpret(I32) < x.like(12.0).reinterpret(I32)).select(bits, 0).reinterpret(F32)
     return x * (x.reinterpret(I32) < 0).select(tail, 1 - tail)
 
 
