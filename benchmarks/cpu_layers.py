@@ -7,6 +7,7 @@ copies an input or an output.
 """
 
 import argparse
+import inspect
 import statistics
 import sys
 import time
@@ -137,8 +138,9 @@ def microseconds(content, turns):
     arrays = [aligned(random_array(np.random.default_rng(0), each.shape, each.dtype)) for each in model.inputs]
     for detail, array in zip(interpreter.get_input_details(), arrays):
         interpreter.set_tensor(detail["index"], array)
-    model.run(*arrays)
+    _results = model.run(*arrays)  # the native call goes on writing to these
     (workload,) = model._first._runs[0].workloads
+    native = workload._call.__self__._run if inspect.ismethod(workload._call) else workload._call
 
     def best(function):
         times = []
@@ -148,7 +150,7 @@ def microseconds(content, turns):
             times.append(time.perf_counter() - start)
         return min(times) * 1e6
 
-    return map(min, zip(*((best(interpreter.invoke), best(workload._call._run)) for _ in range(turns))))
+    return map(min, zip(*((best(interpreter.invoke), best(native)) for _ in range(turns))))
 
 
 def main():
