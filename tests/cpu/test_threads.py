@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness.standalone import compiled
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, ReduceDescriptor, SoftmaxDescriptor, TensorInfo
 from armnnpy.backends.cpu.processors import default_threads
+from armnnpy.backends.cpu.targets import host_targets
 
 pytestmark = pytest.mark.backend("CpuAcc")
 watches_linux_threads = pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux about threads")
@@ -54,6 +56,17 @@ def test_long_reductions_give_the_same_bits_on_any_number_of_threads(rng, descri
     alone, *others = (load(descriptor, shape, threads).run(x)[0] for threads in (1, 2, 19))
     np.testing.assert_allclose(alone, expected(x.astype("float64")), rtol=1e-6)
     assert all(np.array_equal(alone, other) for other in others)
+
+
+@pytest.mark.parametrize(("rows", "chunks_per_thread"), [(4, 0), (2000, 4)])
+def test_long_work_has_chunks_that_a_fast_core_can_take_over(rng, rows, chunks_per_thread):
+    network = Network()
+    x = network.add_input(TensorInfo((rows, 500)))
+    network.add_output(network.add(SoftmaxDescriptor(), x))
+    _, commands, _ = compiled(network, host_targets()[0], threads=2)
+    assert commands.table[:, 1].max() == chunks_per_thread
+    values = rng.random(x.shape, np.float32)
+    np.testing.assert_array_equal(*(load(SoftmaxDescriptor(), x.shape, n).run(values)[0] for n in (1, 2)))
 
 
 @watches_linux_threads

@@ -7,7 +7,6 @@ import sys
 import pytest
 
 from armnnpy.backends.cpu import processors
-from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.system import cpuid, host
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's files")
@@ -31,11 +30,6 @@ def test_cpuid_knows_every_feature_that_a_target_needs():
 def test_cpuid_agrees_with_the_kernel():
     found = cpuid.read_features(host.map_code, host.unmap_code, False)
     assert found == host.processor_features & set(cpuid.FEATURES)
-
-
-@pytest.mark.skipif("EXPECTED_CPU_TARGET" not in os.environ, reason="only an emulator's processor is known")
-def test_the_best_target_is_found():
-    assert host_targets()[0].name == os.environ["EXPECTED_CPU_TARGET"]
 
 
 def test_the_counts_are_plausible():

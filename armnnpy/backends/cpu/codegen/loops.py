@@ -9,7 +9,7 @@ from armnnpy.backends.cpu.codegen.emit_expr import Cursor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
 from armnnpy.backends.cpu.codegen.repeat import only_if
-from armnnpy.backends.cpu.codegen.scheduler import split_span
+from armnnpy.backends.cpu.codegen.scheduler import chunk_count, split_span
 from armnnpy.compiler.ir.expr import Op
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.llvm import Pointer, Value
@@ -67,18 +67,18 @@ def instructions(formula: Formula, root: int = -1) -> int:
 
 
 class ThreadSplit(NamedTuple):
-    """Ranges of one axis, a range for each thread."""
+    """Ranges of one axis, for the threads to share."""
 
     axis: int
     parts: list[Span]
 
     @staticmethod
-    def choose(sizes: Shape, units: Shape, ways: int) -> "ThreadSplit":
+    def choose(sizes: Shape, units: Shape, ways: int, cycles: float) -> "ThreadSplit":
         """The outermost axis that divides about evenly. No part is shorter than the axis's unit."""
         counts = [max(typical(size) // unit, 1) for size, unit in zip(sizes, units)]
         speedups = [count / ceil_div(count, ways) for count in counts]
         axis = next(axis for axis, speedup in enumerate(speedups) if speedup >= 0.9 * max(speedups))
-        return ThreadSplit(axis, split_span(sizes[axis], ways, units[axis]))
+        return ThreadSplit(axis, split_span(sizes[axis], chunk_count(ways, cycles, counts[axis]), units[axis]))
 
     def hide(self, sizes: Shape, always: bool = False) -> Shape:
         """The sizes to compile into a routine, with 0 for the split axis, whose length is its first argument."""

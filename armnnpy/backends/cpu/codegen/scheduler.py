@@ -23,6 +23,8 @@ T = TypeVar("T")
 BARRIER_CYCLES = 2500
 """About what it costs to hand a task to other threads and wait for them."""
 
+_CHUNKS_PER_THREAD, _LEAST_CHUNK_CYCLES, _LEAST_CHUNK_UNITS = 4, 50_000, 4
+
 
 _SHARED_BYTES = 32 << 10
 """The size from which a constant's packed copy is shared between programs."""
@@ -85,6 +87,13 @@ class Scheduler:
     def ways(self, cycles: float, most: int) -> int:
         """Into how many chunks, at most `most`, work of this length is worth splitting."""
         return max(min(self.threads, most, int(cycles / BARRIER_CYCLES / 2)), 1)
+
+
+def chunk_count(ways: int, cycles: float, units: int) -> int:
+    """How many chunks `ways` threads get. Long work has several for each, so that a fast core can take over some."""
+    finer = ways * _CHUNKS_PER_THREAD
+    is_long = ways > 1 and cycles >= finer * _LEAST_CHUNK_CYCLES and units >= finer * _LEAST_CHUNK_UNITS
+    return finer if is_long else ways
 
 
 class ScratchSpace:

@@ -31,7 +31,7 @@ class CpuMapWorkload(CpuKernelWorkload):
 
 
 def map_task(kernel: Map, scheduler: Scheduler, threads: int) -> Task:
-    """The map over its axes as they are, in at most one chunk for each of these threads."""
+    """The map over its axes as they are, for at most this many threads."""
     shape, output, lanes = kernel.output.shape, kernel.output, scheduler.target.lanes
     formula, views = formula_of([kernel.epilogue], shape)
     moved = sum(view.dtype.itemsize for view in (output, *views) if view.varies_along(-1))
@@ -45,7 +45,7 @@ def map_task(kernel: Map, scheduler: Scheduler, threads: int) -> Task:
         units = [1] * (len(shape) - len(tiled)) + [1 if is_fixed(size) else reached for size in tiled]
         if is_fixed(shape[-1]):
             units[-1] = rounded_size(shape[-1])
-        split = ThreadSplit.choose(shape, tuple(units), ways)
+        split = ThreadSplit.choose(shape, tuple(units), ways, cycles)
         shortest = min(part.count if is_fixed(part.count) else reached for part in split.parts)
         least = shortest
         if open_sizes:

@@ -5,7 +5,7 @@ import dataclasses
 from armnnpy.backends.cpu.codegen.calls import Chunk, Task
 from armnnpy.backends.cpu.codegen.matmul import Panels
 from armnnpy.backends.cpu.codegen.repeat import by_size, only_if, repeat
-from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_span
+from armnnpy.backends.cpu.codegen.scheduler import Scheduler, chunk_count, split_span
 from armnnpy.backends.cpu.workloads.base import CpuKernelWorkload
 from armnnpy.backends.cpu.workloads.reduce import CpuReduceWorkload
 from armnnpy.compiler.ir.expr import load
@@ -68,7 +68,10 @@ def _task(panels: Panels, scheduler: Scheduler) -> Task:
 
     # Cutting the rows comes last, since each part then packs the same panels.
     axis = max([*range(len(batches)), len(batches) + 1, len(batches)], key=share)
-    parts = split_span(whole[axis].count, ways, panels.height if axis == len(batches) else 1)
+    if axis == len(batches):
+        parts = split_span(rows, ways, panels.height)
+    else:
+        parts = split_span(whole[axis].count, chunk_count(ways, cycles, typical(whole[axis].count)))
 
     def calls(spans: list[Span], batch: Shape = ()) -> Chunk:
         if len(batch) == len(batches):

@@ -49,9 +49,9 @@ class CpuReduceWorkload(CpuKernelWorkload):
         steps = dict(zip(kernel.axes, dense_strides(tuple(kernel.shape[axis] for axis in kernel.axes))))
 
         def task(width: int, tile: int, unit: int) -> Task:
-            split = ThreadSplit.choose(
-                sizes[:kept], (*[1] * (kept - 1), unit), scheduler.ways(cycles, scheduler.threads)
-            )
+            ways, units = scheduler.ways(cycles, scheduler.threads), (*[1] * (kept - 1), unit)
+            # Across the results, more chunks than threads would read memory in narrow strips, which is slower.
+            split = ThreadSplit.choose(sizes[:kept], units, ways, cycles if is_along else 0)
             routine = (AlongRoutine if is_along else AcrossRoutine)(
                 sizes=split.hide(sizes),
                 kept=kept,

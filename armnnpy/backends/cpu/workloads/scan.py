@@ -32,8 +32,9 @@ class CpuScanWorkload(CpuKernelWorkload):
         def task(least: int) -> Task:
             width = least if least < lanes else power_below(min(least, _VECTORS * lanes))
             routine = ScanRoutine(width, kernel.exclusive, Access.of(kernel.output), formula)
-            ways = scheduler.ways(typical(kernel.output.size) / width, typical(outer * inner))
-            split = ThreadSplit.choose((outer, inner), (1, width), ways)
+            cycles = typical(kernel.output.size) / width
+            ways = scheduler.ways(cycles, typical(outer * inner))
+            split = ThreadSplit.choose((outer, inner), (1, width), ways, cycles)
 
             def call(part: Span) -> Call:
                 sizes = (part.count, length, inner) if split.axis == 0 else (outer, length, part.count)
