@@ -207,3 +207,7 @@ class Backend(ABC):
 
     @abstractmethod
     def create_factory(self, part: Part, context: LoadContext) -> WorkloadFactory: ...
+
+    def _exporter(self, name: str) -> Any:
+        """An `export.image.Exporter` whose symbols start with this name. CpuAcc and Hexagon have one."""
+        raise NotImplementedError

@@ -7,6 +7,7 @@ import typer
 from armnnpy.cli.bench import bench
 from armnnpy.cli.compare import compare
 from armnnpy.cli.compile import compile_model
+from armnnpy.cli.export import export
 from armnnpy.cli.inspect import inspect
 from armnnpy.cli.report import report
 from armnnpy.cli.run import run
@@ -24,7 +25,8 @@ app.command(short_help="Run a model on files.")(run)
 app.command(short_help="Show a model, and where each layer would run.")(inspect)
 app.command(short_help="Time each backend, and recommend one.")(bench)
 app.command(short_help="Find the first layer at which two engines differ.")(compare)
-app.command("compile", short_help="Fill CpuAcc's cache ahead of time.")(compile_model)
+app.command("compile", short_help="Write a package, or fill CpuAcc's cache ahead of time.")(compile_model)
+app.command(short_help="Write an object file and a C header, for programs with no Python.")(export)
 app.command(short_help="Show a saved profile.")(report)
 app.command(short_help="List the backends' devices, capabilities and options.")(backends)
 app.command(short_help="List the operators that each backend runs.")(operators)

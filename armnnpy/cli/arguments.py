@@ -29,6 +29,7 @@ BackendOptions = Annotated[
     list[str] | None,
     Option("--option", metavar="BACKEND.NAME=VALUE", help="A backend's own option. `armnnpy backends` lists them."),
 ]
+Carry = Annotated[bool, Option("--carry", help="Keep outputs that feed inputs of the same name as state.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead.")]
 
 

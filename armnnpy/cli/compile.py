@@ -11,8 +11,6 @@ from armnnpy.cli.terminal import print_result, say
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.utils.text import size
 
-Carry = Annotated[bool, Option("--carry", help="Keep outputs that feed inputs of the same name as state.")]
-
 
 def compile_model(
     model: shared.ModelPath,
@@ -33,7 +31,7 @@ def compile_model(
     threads: shared.Threads = None,
     input_shape: shared.Shapes = None,
     fast_math: shared.FastMath = False,
-    carry: Carry = False,
+    carry: shared.Carry = False,
     as_json: shared.AsJson = False,
 ) -> None:
     """Write a package, or fill CpuAcc's cache, so that a device compiles nothing."""
@@ -41,6 +39,7 @@ def compile_model(
     options: dict[str, Any] = {"threads": threads, "input_shapes": shapes, "fast_math": fast_math, "carry": carry}
     cpus = [name for names in cpu or () for name in names.split(",")]
     if output is not None:
+        shared.check_targets([output], [])
         _report(tools.write_package(model, output, cpu=cpus, cache_dir=cache_dir, **options), as_json)
         return
     if len(cpus) > 1:

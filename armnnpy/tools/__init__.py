@@ -4,6 +4,7 @@ from armnnpy.parsers.labels import read_labels
 from armnnpy.tools.benchmark import Benchmark, Timing, bench
 from armnnpy.tools.comparison import Comparison, Difference, compare
 from armnnpy.tools.compilation import Compilation, Packaging, precompile, write_package
+from armnnpy.tools.exporting import Export, export
 from armnnpy.tools.files.inputs import InputOptions
 from armnnpy.tools.files.video import VideoWriter
 from armnnpy.tools.inspection import Inspection, LayerReport, inspect
@@ -17,6 +18,7 @@ __all__ = [
     "Comparison",
     "Compilation",
     "Difference",
+    "Export",
     "Finding",
     "InputOptions",
     "Inspection",
@@ -28,6 +30,7 @@ __all__ = [
     "VideoWriter",
     "bench",
     "compare",
+    "export",
     "inspect",
     "measure_peaks",
     "operators",

@@ -1,17 +1,26 @@
 """A second load takes the whole model from the cache, but only if nothing that matters has changed."""
 
 import dataclasses
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 from harness import ModelWriter, assert_same
+from harness.small_models import accumulator, lookup
 
 import armnnpy
-from armnnpy import Network, TensorInfo
+from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.compiler.lowering import lower as lowering
+from armnnpy.runtime.storage import model_cache
 
 pytestmark = pytest.mark.backend("CpuAcc")
+
+DIGITS = Path(__file__).parents[2] / "examples" / "digits.tflite"
 
 
 @pytest.fixture
@@ -41,10 +50,7 @@ def test_a_cached_model_is_the_same_model(shared, reload, rng, name):
 
 
 def test_a_cached_model_still_checks_its_indices(reload):
-    network = Network()
-    table, index = network.add_constant(np.float32([5, 6, 7])), network.add_input(TensorInfo((1,), "int32"))
-    network.add_output(network.add(armnnpy.GatherDescriptor(), table, index))
-    _, model = reload(network)
+    _, model = reload(lookup())
     assert model.run(np.int32([2]))[0] == 7
     with pytest.raises(armnnpy.ExecutionError, match="out of range"):
         model.run(np.int32([3]))
@@ -87,3 +93,66 @@ def test_damaged_entries_cost_only_time(check, tmp_path):
         content[-1] ^= 1
         path.write_bytes(content)
     check.on("CpuAcc", Variant().file(), cache_dir=tmp_path)
+
+
+WARM_START = """
+import sys, numpy, armnnpy
+model = armnnpy.load(sys.argv[1], cache_dir=sys.argv[2])
+model.run(numpy.zeros((1, 28, 28, 1), "int8"))
+print(*sys.modules)
+"""
+
+
+def test_a_warm_start_imports_neither_parser_nor_optimizer_nor_compiler(tmp_path):
+    armnnpy.load(DIGITS, cache_dir=tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-c", WARM_START, DIGITS, tmp_path], capture_output=True, text=True, check=True
+    )
+    heavy = "armnnpy.compiler", "armnnpy.layers", "armnnpy.optimizer", "armnnpy.parsers.tflite", "tflite", "llvmlite"
+    assert [name for name in done.stdout.split() if name.startswith(heavy)] == []
+
+
+def test_a_warm_model_keeps_its_state_when_it_compiles_for_another_size(reload):
+    _, model = reload(accumulator((4, -1)))
+    assert [model.run(np.ones((4, size), "int32"))[0][0] for size in (1, 5, 1, 9)] == [1, 6, 7, 16]
+    model.reset()
+    assert model.run(np.ones((4, 5), "int32"))[0][0] == 5
+
+
+def test_a_large_file_that_changes_in_place_is_not_mistaken(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_cache, "_SETTLED_NS", 0)
+    path, x, results = tmp_path / "model.tflite", np.int8([[-9, 30, 11, 2], [40, -7, -50, -20]]), []
+    for weight in (3, 3, 4):
+        with path.open("r+b" if path.exists() else "wb") as file:
+            file.write(Variant(weight).file().ljust(8 << 20, b"\0"))
+        os.utime(path, ns=(0, 0))
+        results.append(armnnpy.load(path, cache_dir=tmp_path / "cache").run(x)[0].tolist())
+        time.sleep(0.02)  # a tick of the clock that stamps files, which the setting above does not wait for
+    assert results[0] == results[1] != results[2]
+
+
+def test_limits_hold_for_a_cached_model(tmp_path):
+    armnnpy.load(DIGITS, cache_dir=tmp_path)
+    with pytest.raises(armnnpy.LimitError):
+        armnnpy.load(DIGITS, cache_dir=tmp_path, limits=armnnpy.Limits(layers=2))
+
+
+def test_a_cache_that_was_compiled_ahead_says_why_it_is_passed_over(tmp_path, recwarn):
+    armnnpy.tools.precompile(DIGITS, threads=2, cache_dir=tmp_path)
+    armnnpy.load(DIGITS, threads=2, cache_dir=tmp_path)
+    assert not recwarn
+    for source in (DIGITS, armnnpy.parse(DIGITS)):
+        with pytest.warns(armnnpy.ArmnnWarning, match="compiled with threads=2, not 3"):
+            armnnpy.load(source, threads=3, cache_dir=tmp_path)
+    for path in tmp_path.iterdir():
+        path.chmod(0o666)
+    with pytest.warns(armnnpy.ArmnnWarning, match="may write them"):
+        armnnpy.load(DIGITS, threads=2, cache_dir=tmp_path)
+
+
+def test_no_processor_is_suggested_for_an_unknown_one():
+    assert processors.target_name("Raspberry Pi Zero 2") == "neon"
+    for name in ("raspberry-pi-zero", "cortex-a7"):
+        with pytest.raises(armnnpy.InvalidArgumentError) as refusal:
+            processors.target_name(name)
+        assert "Did you mean" not in str(refusal.value)

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from armnnpy.backends.accelerated import KernelBackend, KernelWorkload, WorkloadTable
 from armnnpy.backends.cache import DiskCache
@@ -15,8 +15,11 @@ from armnnpy.backends.cpu.factory import CpuWorkloadFactory
 from armnnpy.backends.cpu.known_answers import check_in_child
 from armnnpy.backends.cpu.runtime.library import Library
 from armnnpy.backends.cpu.runtime.program import Program
+from armnnpy.backends.cpu.runtime.segment import Segment
 from armnnpy.backends.cpu.runtime.threads import ThreadPool, shared_pool
 from armnnpy.backends.cpu.targets import TARGETS, require_runnable, target_named
+from armnnpy.backends.export.image import Exporter
+from armnnpy.backends.state import State
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
@@ -126,6 +129,20 @@ class CpuBackend(KernelBackend):
         if self._compile_only:
             return CompilingFactory(self, part, context, self._programs[key])
         return CpuWorkloadFactory(self, part, context, self._programs[key], self.pool)
+
+    def _exporter(self, name: str) -> Exporter:
+        from armnnpy.backends.cpu.export import CpuExporter
+
+        return CpuExporter(name, self.library, self.threads, self.options.limits.loop_rounds, self._compile_part)
+
+    def _compile_part(self, part: Part) -> tuple[Program, Segment]:
+        factory: Any = self.create_factory(part, LoadContext(State(), _no_subnetworks))
+        layers = [factory.create_workload(layer).layer for layer in part.layers.values()]
+        return factory.program, factory.program.segment(layers)
+
+
+def _no_subnetworks(network: object) -> NoReturn:
+    raise AssertionError("CpuAcc compiles its loops and branches")
 
 
 def _has_fast_epilogue(kernel: Kernel) -> bool:

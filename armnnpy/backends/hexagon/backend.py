@@ -11,6 +11,7 @@ from armnnpy.backends.contract import Capability, LoadContext, Option, Part
 from armnnpy.backends.hexagon.codegen.library import KernelLibrary
 from armnnpy.backends.hexagon.codegen.toolchain import Toolchain
 from armnnpy.backends.hexagon.codegen.vector import has_vector_epilogue
+from armnnpy.backends.hexagon.export import HexagonExporter
 from armnnpy.backends.hexagon.factory import HexagonWorkloadFactory
 from armnnpy.backends.hexagon.runtime import monitor
 from armnnpy.backends.hexagon.runtime.device import Device
@@ -19,7 +20,7 @@ from armnnpy.backends.hexagon.workloads.base import HexagonWorkload
 from armnnpy.backends.hexagon.workloads.table import WORKLOADS
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer
-from armnnpy.errors import InvalidArgumentError
+from armnnpy.errors import ExecutionError, InvalidArgumentError
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 
@@ -41,6 +42,7 @@ class HexagonBackend(KernelBackend):
     caveat = "Hexagon is emulated by QEMU: its wall time says nothing about a DSP, and it has not run on hardware."
     capabilities = frozenset({Capability.CONSTANT_TENSORS_AS_INPUTS, Capability.ASYNC_EXECUTION, Capability.HAS_FP16})
     known_options: ClassVar[Mapping[str, Option]] = {
+        "compile_only": Option(False, "Only for `armnnpy export`, which needs no emulator", (False, True)),
         "dump_dir": Option(None, "A folder to write each kernel's assembly and object file to"),
         "hvx": Option(True, "False compiles scalar loops instead, to compare counts with", (True, False)),
         "timeout": Option(None, "Seconds after which a silent emulator has hung. The default grows with the work"),
@@ -58,7 +60,7 @@ class HexagonBackend(KernelBackend):
         self._device: Device | None = None
 
     def open(self) -> None:
-        self._emulator = find_emulator()
+        self._emulator = "" if self.own_options["compile_only"] else find_emulator()
         self._toolchain = Toolchain(DiskCache(self.options), self._hvx)
         self.library = KernelLibrary(self._toolchain, self._hvx, self.own_options["dump_dir"])
 
@@ -81,7 +83,12 @@ class HexagonBackend(KernelBackend):
         return [self._prepared(self.lowered(layer)) for layer in super().rewrite(layers, needed)]
 
     def create_factory(self, part: Part, context: LoadContext) -> HexagonWorkloadFactory:
+        if self.own_options["compile_only"]:
+            raise ExecutionError("Hexagon's compile_only option is set. Leave it out to run the model.")
         return HexagonWorkloadFactory(self, part, context, self.attach(), self.library)
+
+    def _exporter(self, name: str) -> HexagonExporter:
+        return HexagonExporter(name, self, self.library)
 
     def attach(self) -> Device:
         """Adds a user to the model's device. The last user to detach frees its process and memory."""

@@ -1,12 +1,12 @@
-"""Turns an ELF object into one image that runs at any suitably aligned address."""
+"""Turns an ELF object into one image that runs at any suitably aligned address, or fills in its large sections."""
 
 import struct
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 from armnnpy.utils.integers import align
 
-_SYMBOL_TABLE, _RELOCATIONS, _ALLOCATED = 2, 4, 2
+_SYMBOL_TABLE, _RELOCATIONS, _ALLOCATED, _EXECUTABLE = 2, 4, 2, 4
 _X86_64, _HEXAGON, _AARCH64 = 62, 164, 183
 
 _X86_RELATIVE = (2, 4)
@@ -28,6 +28,14 @@ class _Section(NamedTuple):
     info: int
     alignment: int
     entry_size: int
+
+
+class SectionContent(NamedTuple):
+    pieces: Sequence[tuple[int, Any]]
+    """Offsets in rising order, each with a buffer of bytes. The gaps hold zeros."""
+    size: int
+    alignment: int
+    is_code: bool
 
 
 class _Elf64:
@@ -88,6 +96,28 @@ def link(elf: bytes) -> bytes:
                     raise NotImplementedError(f"generated code calls {missing}, but there is no library to link")
                 patch(image, kind, starts[section.info] + offset, starts[home] + value + addend)
     return bytes(image)
+
+
+def write_with_sections(file: BinaryIO, elf: bytes, contents: Mapping[str, SectionContent]) -> None:
+    """Writes the object with new contents for the named sections, which are too large to pass through LLVM."""
+    layout = _Elf32 if elf.startswith(b"\x7fELF\1") else _Elf64
+    _, table, count = layout.header.unpack_from(elf)
+    sections = [_Section(*each) for each in layout.section.iter_unpack(elf[table:][: count * layout.section.size])]
+    (names,) = struct.unpack_from("<H", elf, layout.header.size)
+    start, end = bytearray(elf), len(elf)
+    pieces: list[tuple[int, Any]] = [(0, start)]
+    for number, section in enumerate(sections):
+        name = elf[sections[names].offset + section.name :].partition(b"\0")[0].decode()
+        if (content := contents.get(name)) is not None:
+            offset, flags = align(end, content.alignment), _ALLOCATED | (_EXECUTABLE if content.is_code else 0)
+            filled = section._replace(flags=flags, offset=offset, size=content.size, alignment=content.alignment)
+            layout.section.pack_into(start, table + number * layout.section.size, *filled)
+            pieces += [(offset + within, piece) for within, piece in content.pieces]
+            end = offset + content.size
+    written = 0
+    for offset, piece in [*pieces, (end, b"")]:
+        file.writelines([bytes(offset - written), piece])
+        written = offset + len(piece)
 
 
 def _patch_x86(image: bytearray, kind: int, place: int, target: int) -> None:

@@ -6,13 +6,13 @@ from armnnpy.compiler.llvm.compiler import Machine, compile_assembly, compile_ob
 from armnnpy.compiler.llvm.linker import link
 
 # From v68 on, LLVM uses HVX float instructions, which QEMU lacks.
-_SCALAR = Machine("hexagon-unknown-linux-musl", "hexagonv66", "-small-data")
-_VECTOR = _SCALAR._replace(features="+hvxv66,+hvx-length128b,-small-data")
+SCALAR = Machine("hexagon-unknown-linux-musl", "hexagonv66", "-small-data")
+_VECTOR = SCALAR._replace(features="+hvxv66,+hvx-length128b,-small-data")
 
 
 class Toolchain:
     def __init__(self, cache: DiskCache, hvx: bool) -> None:
-        self._cache, self._machine = cache, _VECTOR if hvx else _SCALAR
+        self._cache, self._machine = cache, _VECTOR if hvx else SCALAR
 
     def object_file(self, function: Function) -> bytes:
         key = f"{compiler_version()} {source_digest('compiler/llvm')} {self._machine}\n{function.definition()}"
