@@ -23,6 +23,7 @@ from armnnpy.backends.state import State
 from armnnpy.compiler.ir.expr import Op, nodes, views_in
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Scan, Sliding
 from armnnpy.compiler.ir.layer import LoweredLayer
+from armnnpy.layers.shapes import has_open_sizes
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 from armnnpy.system import host
@@ -106,6 +107,14 @@ class CpuBackend(KernelBackend):
 
     def accepts_fused(self, kernel: Kernel) -> bool:
         return self.decline(kernel) is None and _has_fast_epilogue(kernel)
+
+    def rewrite(self, layers: list[Layer], needed: Collection[Tensor]) -> list[Layer]:
+        from armnnpy.backends.cpu.passes.padding import with_padded_sources
+
+        rewritten = super().rewrite(layers, needed)
+        if not any(map(has_open_sizes, layers)):
+            return rewritten
+        return [with_padded_sources(self.lowered(layer)) for layer in rewritten]
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         from armnnpy.backends.cpu.passes.chains import form_chains
