@@ -163,8 +163,8 @@ for _name in ("Add", "Mul"):
 def _signed_operand(node: Node, position: int) -> tuple[Value, Value | None]:
     """An 8-bit input as int8, and its zero point as int32. That is None where it is known to be 0."""
     x = node.input(position)
-    zero = as_signed(node.optional(position + 2) or x.like(0)).cast("int32")
-    return as_signed(x), None if zero.data is not None and not zero.data.any() else zero
+    zero = as_signed(node.optional(position + 2) or x.like(0))
+    return as_signed(x), None if zero.data is not None and not zero.data.any() else zero.cast("int32")
 
 
 def _sums(x: Value, axis: int) -> Value:
