@@ -24,13 +24,15 @@ test-platforms: $(VENV)/.installed-dev
 	@scripts/system-packages wine
 	PATH=$(abspath $(BIN)):$$PATH scripts/test-platforms $(VENV)/platforms
 
-# The long runs of docs/limits.md. MODELS lists folders of .tflite files.
+# The long runs of docs/limits.md. MODELS lists folders of models.
 MODELS ?= examples
 STRESS := PYTHONPATH=tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -m stress
 stress: system-packages $(VENV)/.installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'
 	$(STRESS).mutations $(MODELS)
 	$(STRESS).fuzz $$(mktemp -d) $(MODELS) -max_total_time=600
+	models=$$(mktemp -d) && $(STRESS).onnx_mutator $$models && $(STRESS).mutations $$models \
+		&& $(STRESS).fuzz $$models -max_total_time=600
 	$(STRESS).graphs CpuAcc
 	$(STRESS).graphs GpuAcc Hexagon Hexagon,GpuAcc,CpuAcc --count 50
 	$(STRESS).endurance examples/digits.tflite CpuAcc
@@ -43,7 +45,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 
 # Writes the operator table again, after an operator or a backend has changed.
-operators: $(VENV)/.installed
+operators: $(VENV)/.installed-dev
 	$(BIN)/armnnpy operators --markdown > docs/operators.md
 
 system-packages:

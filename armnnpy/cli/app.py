@@ -48,4 +48,4 @@ def _print_version(asked: bool) -> None:
 def armnnpy_command(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Runs .tflite models, and explains what ran where."""
+    """Runs .tflite and .onnx models, and explains what ran where."""

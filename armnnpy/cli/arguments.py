@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from armnnpy.errors import InvalidArgumentError
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.", show_default=False)]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A .tflite or .onnx file.", show_default=False)]
 OneSample = Annotated[
     list[Path] | None,
     Argument(metavar="INPUT", help="The files for one run. Default: random values.", show_default=False),

@@ -7,7 +7,7 @@ from typer import Option
 from armnnpy import tools
 from armnnpy.cli import arguments as shared
 from armnnpy.cli.terminal import complain, console, print_result, print_table, say
-from armnnpy.tools.engines import LITERT, PEERS, available_backends, engine_id, has_litert, with_fallback
+from armnnpy.tools.engines import LITERT, PEERS, available_backends, engine_id, is_installed, peer_for, with_fallback
 from armnnpy.utils.text import duration, size
 
 
@@ -27,7 +27,7 @@ def bench(
         str | None, Option(metavar="N,...", help="Thread counts to try. Default: 1, 2, 4 and so on, up to the cores.")
     ] = None,
     seconds: Annotated[float, Option(metavar="S", help="About how long to time each one.")] = 1.0,
-    litert: Annotated[bool, Option(help="Also time LiteRT with XNNPACK, if it is installed.")] = True,
+    litert: Annotated[bool, Option(help="Also time LiteRT with XNNPACK, or ONNX Runtime, if it is installed.")] = True,
     input_shape: shared.Shapes = None,
     fast_math: shared.FastMath = False,
     option: shared.BackendOptions = None,
@@ -36,8 +36,9 @@ def bench(
     """Measure load time, latency and memory on each backend, and recommend the fastest."""
     options = shared.load_options(fast_math, input_shape, option)
     engines = [engine_id(name) for name in shared.backend_list(compute) or available_backends(options)]
-    if litert and has_litert() and set(engines).isdisjoint(PEERS):
-        engines.append(LITERT)
+    peer = peer_for(model) if model.is_file() else LITERT  # a pipe can be read only once
+    if litert and is_installed(peer) and set(engines).isdisjoint(PEERS):
+        engines.append(peer)
     counts = shared.numbers(threads, "--threads", int)
     with console(stderr=True).status("Timing"):
         found = tools.bench(model, engines, threads=counts, inputs=inputs or (), seconds=seconds, **options)
@@ -46,7 +47,7 @@ def bench(
     if as_json:
         print_result(found.as_dict())
         return
-    columns = ["Engine", ">Threads", ">Load", ">Median", ">p90", ">p99", ">Runs", ">Memory", ">vs LiteRT", "Notes"]
+    columns = ["Engine", ">Threads", ">Load", ">Median", ">p90", ">p99", ">Runs", ">Memory", f">vs {peer}", "Notes"]
     print_table(columns, [_row(timing, found.speedup(timing)) for timing in found.timings if not timing.error])
     for caveat in dict.fromkeys(timing.caveat for timing in found.timings if timing.caveat):
         say(caveat)

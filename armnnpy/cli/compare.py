@@ -15,7 +15,7 @@ def compare(
     inputs: shared.OneSample = None,
     compute: Annotated[
         list[str] | None,
-        Option("--compute", "-c", metavar="A,B", help="Two backends, or one and LiteRT. Default: CpuAcc,CpuRef."),
+        Option("--compute", "-c", metavar="A,B", help="Two backends, or one and a peer. Default: CpuAcc,CpuRef."),
     ] = None,
     tolerance: Annotated[
         float, Option(metavar="SHARE", help="How far floats may differ, relative to the tensor's largest value.")
@@ -26,7 +26,7 @@ def compare(
     option: shared.BackendOptions = None,
     as_json: shared.AsJson = False,
 ) -> None:
-    """Compare two backends, or one with LiteRT's reference kernels, layer by layer.
+    """Compare two backends, or one with LiteRT's reference kernels or OnnxRuntime, layer by layer.
 
     Integers must be equal. The exit status is 1 if anything differs.
     """

@@ -63,7 +63,7 @@ def operators(
     as_json: shared.AsJson = False,
     markdown: Annotated[bool, Option("--markdown", help="Print the page docs/operators.md.")] = False,
 ) -> None:
-    """List the TFLite operators, and the element types in which each backend runs them."""
+    """List the TFLite operators with the element types in which each backend runs them, and then the ONNX ones."""
     table = tools.operators()
     if as_json:
         print_json(table.as_dict())
@@ -71,6 +71,8 @@ def operators(
         print(table.as_markdown(), end="")
     else:
         print_table(["operator", *table.backends], table.rows())
+        if table.onnx:
+            print(f"\nONNX operators\n\n{table.onnx_text()}")
 
 
 def _print_answers(answers: dict[str, Support], as_json: bool) -> None:

@@ -1,8 +1,10 @@
 """Layers that pick boxes."""
 
+import math
+
 from armnnpy.descriptor import Descriptor, frozen, require
 from armnnpy.layers.common import require_rank
-from armnnpy.tensor import TensorInfo
+from armnnpy.tensor import UNKNOWN, TensorInfo
 
 
 @frozen
@@ -60,3 +62,25 @@ class NonMaxSuppressionDescriptor(Descriptor):
         require(self.max_outputs >= 0, "the number of outputs must not be negative")
         kept_scores = [TensorInfo((self.max_outputs,))] if sigma else []
         return [TensorInfo((self.max_outputs,), "int32"), *kept_scores, TensorInfo((), "int32")]
+
+
+@frozen
+class ClassSuppressionDescriptor(Descriptor):
+    """For each image and class, the `most` best boxes that no better one overlaps, as rows of (image, class, box).
+
+    Boxes are [images, count, 4] with two opposite corners each, and scores are [images, classes, count].
+    """
+
+    most: int = 0
+    iou_threshold: float = 0.0
+    score_threshold: float = -math.inf
+
+    @property
+    def layer_type(self) -> str:
+        return "NonMaxSuppression"
+
+    def infer(self, boxes: TensorInfo, scores: TensorInfo) -> TensorInfo:
+        require_rank(scores, 3, "the scores")
+        require(boxes.shape == (scores.shape[0], scores.shape[2], 4), "each score needs a box of 4 values")
+        require(0 <= self.iou_threshold <= 1, "the IoU threshold must be from 0 to 1")
+        return TensorInfo((UNKNOWN, 3), "int64")

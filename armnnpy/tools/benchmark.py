@@ -22,10 +22,13 @@ from armnnpy.tools.engines import (
     LITERT,
     LITERT_GPU,
     LITERT_REFERENCE,
+    ONNX_RUNTIME,
     PEERS,
     available_backends,
     engine_id,
-    has_litert,
+    is_installed,
+    peer_for,
+    require_readable,
     require_used,
     with_fallback,
 )
@@ -33,7 +36,7 @@ from armnnpy.tools.plain import plain
 from armnnpy.tools.samples import Paths, first_sample, random_inputs
 from armnnpy.tools.worker import Worker
 
-_THREADED = ("CpuAcc", LITERT)
+_THREADED = ("CpuAcc", LITERT, ONNX_RUNTIME)
 _TURN_SECONDS = 0.1
 _SETTLE_SECONDS = 0.02
 _LEAST_TURNS = 3
@@ -75,7 +78,7 @@ class Benchmark:
         return min(near, key=lambda timing: (timing.threads or 1, timing.median_ms), default=None)
 
     def speedup(self, timing: Timing) -> float | None:
-        """LiteRT's time over this one's: with the same threads, or else LiteRT's best. Above 1 is ahead."""
+        """The peer's time over this one's: with the same threads, or else its best. Above 1 is ahead."""
         peers = [peer for peer in self.timings if peer.engine in PEERS and not peer.error]
         if not peers or timing.error or timing.caveat or timing.engine in PEERS:
             return None
@@ -107,21 +110,21 @@ def bench(
     """Times each engine in a process of its own. They take turns, so that a busy machine slows all alike.
 
     Args:
-        source: A path, or the bytes of a .tflite file.
+        source: A path, or the bytes of a model file.
         engines: Backend ids, each of which falls back to CpuRef, and "LiteRT" (with XNNPACK), "LiteRT-ref" (its
-            reference kernels) or "LiteRT-gpu". The default is every available backend that is not emulated, and
-            LiteRT if it is installed.
-        threads: The thread counts to try on CpuAcc and LiteRT. The default is 1, 2, 4 and so on, up to the cores.
+            reference kernels), "LiteRT-gpu" or "OnnxRuntime". The default is every available backend that is not
+            emulated, and the format's own engine if it is installed.
+        threads: The thread counts to try on CpuAcc and the peers. The default is 1, 2, 4 and so on, up to the cores.
         inputs: The arrays or the files for one run. The default is random values, which change from run to run.
         seconds: About how long each engine is timed.
         options: Other keywords of `armnnpy.load`.
     """
     if not 0 <= seconds < float("inf"):
         raise InvalidArgumentError(f"seconds must be 0 or more, not {seconds}.")
-    entrants = _entrants(engines, threads, options)
     # A path that is not a regular file, such as a pipe, can be read only once.
     if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):
         source = open_source(source).content()
+    entrants = _entrants(source, engines, threads, options)
     with load(source, registry.REFERENCE, **options) as model:
         is_random = isinstance(inputs, Sequence) and not inputs
         feeds = [random_inputs(model.inputs, n) for n in range(3)] if is_random else [first_sample(model, inputs)]
@@ -158,10 +161,10 @@ def _with_latencies(timing: Timing, turns: list[Array]) -> Timing:
 
 
 def _entrants(
-    names: str | Iterable[str] | None, threads: int | Iterable[int] | None, options: dict[str, Any]
+    source: ModelSource, names: str | Iterable[str] | None, threads: int | Iterable[int] | None, options: dict[str, Any]
 ) -> list[_Entrant]:
     if names is None:
-        names = available_backends(options) + ([LITERT] if has_litert() else [])
+        names = available_backends(options) + list(filter(is_installed, [peer_for(source)]))
     if threads is None:
         cores = host.cores()
         threads = sorted({cores, *(1 << power for power in range(cores.bit_length()))})
@@ -169,6 +172,7 @@ def _entrants(
     engines = list(map(engine_id, names.split(",") if isinstance(names, str) else names))
     if not engines or not counts:
         raise InvalidArgumentError("There is nothing to time. Name at least one backend and one thread count.")
+    require_readable(engines, source)
     return list(dict.fromkeys(_Entrant(e, n if e in _THREADED else None) for e in engines for n in counts))
 
 
@@ -178,8 +182,10 @@ class _Stopwatch:
     def __init__(
         self, entrant: _Entrant, source: ModelSource, feeds: Sequence[list[Array]], options: dict[str, Any]
     ) -> None:
-        if entrant.engine in PEERS:
-            from armnnpy.tools import litert  # noqa: F401  (armnnpy's own import is not timed either)
+        if entrant.engine == ONNX_RUNTIME:
+            from armnnpy.tools import onnx_runtime  # noqa: F401  (armnnpy's own import is not timed either)
+        elif entrant.engine in PEERS:
+            from armnnpy.tools import litert  # noqa: F401
         self._feeds, self._memory, self._runs = feeds, host.peak_memory(), 0
         start = time.perf_counter()
         self._engine, fallback = _open(entrant, source, feeds[0], options)
@@ -205,6 +211,10 @@ class _Stopwatch:
 def _open(entrant: _Entrant, source: ModelSource, feed: list[Array], options: dict[str, Any]) -> tuple[Any, int]:
     """Loads an engine. Gives an object with a `run` method, and how many layers fell back to CpuRef."""
     engine, threads = entrant
+    if engine == ONNX_RUNTIME:
+        from armnnpy.tools.onnx_runtime import OnnxRuntime
+
+        return OnnxRuntime(source, threads or 1), 0
     if engine in PEERS:
         from armnnpy.tools.litert import LiteRt, LiteRtGpu
 

@@ -14,7 +14,16 @@ from armnnpy.layers import ReadVariableDescriptor
 from armnnpy.network import Layer, Network, Signature, Tensor
 from armnnpy.parsers import ModelSource, parse
 from armnnpy.tensor import STRING, Array
-from armnnpy.tools.engines import LITERT_GPU, PEERS, engine_id, require_available, require_used, with_fallback
+from armnnpy.tools.engines import (
+    LITERT_GPU,
+    ONNX_RUNTIME,
+    PEERS,
+    engine_id,
+    require_available,
+    require_readable,
+    require_used,
+    with_fallback,
+)
 from armnnpy.tools.plain import plain
 from armnnpy.tools.samples import Paths, first_sample
 from armnnpy.tools.worker import Worker
@@ -66,33 +75,37 @@ def compare(
     """Runs two engines on the same inputs, and compares each layer's result.
 
     Args:
-        source: A path, the bytes of a .tflite file, or a Network.
-        engines: Two backend ids, or one and "LiteRT", which stands for its reference kernels. A lone backend is
-            compared with CpuRef.
+        source: A path, the bytes of a model file, or a Network.
+        engines: Two backend ids, or one and "LiteRT", which stands for its reference kernels, or "OnnxRuntime".
+            A lone backend is compared with CpuRef.
         inputs: The arrays or the files for one run. The default is seeded random values.
         tolerance: How far floats may differ, as a share of the tensor's largest magnitude. Integers must be equal.
         options: Other keywords of `armnnpy.load`.
     """
     ids = [engine_id(name) for name in (engines.split(",") if isinstance(engines, str) else engines)]
     if len(ids) not in (1, 2) or LITERT_GPU in ids:
-        raise InvalidArgumentError(f"compare takes two backends, or one and LiteRT, not {ids}.")
+        raise InvalidArgumentError(f"compare takes two backends, or one and LiteRT or OnnxRuntime, not {ids}.")
     if not tolerance >= 0:
         raise InvalidArgumentError(f"tolerance must be 0 or more, not {tolerance}.")
     first, second = [*ids, REFERENCE][:2]
     if isinstance(source, Network) and {first, second} & set(PEERS):
-        raise InvalidArgumentError("LiteRT runs only files. Compare a Network on two backends.")
+        raise InvalidArgumentError("LiteRT and ONNX Runtime run only files. Compare a Network on two backends.")
     if {first, second} & set(PEERS):
         options.setdefault("reference_arithmetic", True)  # LiteRT runs its reference kernels here
     network = source if isinstance(source, Network) else parse(source, options.get("limits"))
     with load(network, REFERENCE, **options) as model:
         arrays = first_sample(model, inputs)
     makers = _comparable(network)
-    (ours, our_places), (theirs, their_places) = (
-        _on_litert(network, list(makers), arrays)
-        if engine in PEERS
-        else _on_backend(engine, network, list(makers), arrays, options)
-        for engine in (first, second)
-    )
+
+    def results_on(engine: str) -> _Results:
+        if isinstance(source, Network) or engine not in PEERS:
+            return _on_backend(engine, network, list(makers), arrays, options)
+        require_readable([engine], network.file.content() if network.file else source)
+        if engine == ONNX_RUNTIME:
+            return _on_onnx_runtime(source, network, list(makers), arrays)
+        return _on_litert(network, list(makers), arrays)
+
+    (ours, our_places), (theirs, their_places) = map(results_on, (first, second))
     comparison = Comparison((first, second), layers=[], outputs=[])
     for position, (tensor, a, b) in enumerate(zip([*makers, *network.outputs], ours, theirs)):
         if a is not None and b is not None:
@@ -144,6 +157,21 @@ def _on_litert(network: Network, inner: list[Tensor], arrays: list[Array]) -> _R
     with Worker("LiteRT") as worker:
         worker.start(_LiteRtTensors, network.file.content(), arrays)
         return worker.call("read", [tensor.index for tensor in (*inner, *network.outputs)]), {}
+
+
+def _on_onnx_runtime(source: ModelSource, network: Network, inner: list[Tensor], arrays: list[Array]) -> _Results:
+    # The steps towards a node's output bear the node's name, which may be the output's too.
+    named = {tensor.name: tensor for tensor in inner}
+    names = [tensor.name if named[tensor.name] is tensor else None for tensor in inner]
+    with Worker(ONNX_RUNTIME) as worker:
+        worker.start(_onnx_runtime_tensors, network.file.content() if network.file else source, arrays)
+        return worker.call("read", [*names, *(tensor.name for tensor in network.outputs)]), {}
+
+
+def _onnx_runtime_tensors(source: ModelSource, arrays: list[Array]) -> object:
+    from armnnpy.tools.onnx_runtime import OnnxRuntimeTensors
+
+    return OnnxRuntimeTensors(source, arrays)
 
 
 class _LiteRtTensors:

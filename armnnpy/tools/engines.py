@@ -1,28 +1,47 @@
-"""What `bench` and `compare` can be asked for by name: backends, and LiteRT."""
+"""What `bench` and `compare` can be asked for by name: backends, LiteRT and ONNX Runtime."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from armnnpy.backends import registry
 from armnnpy.backends.support import backend_info
 from armnnpy.errors import BackendUnavailableError, InvalidArgumentError, UnsupportedError, unknown_name
 from armnnpy.options import Options
+from armnnpy.parsers.source import ModelSource, open_source
 from armnnpy.runtime import Model
 
 LITERT, LITERT_REFERENCE, LITERT_GPU = "LiteRT", "LiteRT-ref", "LiteRT-gpu"
-PEERS = (LITERT, LITERT_REFERENCE, LITERT_GPU)
+ONNX_RUNTIME = "OnnxRuntime"
+PEERS = (LITERT, LITERT_REFERENCE, LITERT_GPU, ONNX_RUNTIME)
 
 
-def has_litert() -> bool:
-    return importlib.util.find_spec("ai_edge_litert") is not None
+def is_installed(peer: str) -> bool:
+    return importlib.util.find_spec(_package_of(peer)) is not None
+
+
+def _package_of(peer: str) -> str:
+    return "onnxruntime" if peer == ONNX_RUNTIME else "ai_edge_litert"
+
+
+def peer_for(source: ModelSource) -> str:
+    """The engine that the model's format comes from."""
+    return ONNX_RUNTIME if open_source(source).is_onnx else LITERT
+
+
+def require_readable(engines: Iterable[str], source: ModelSource) -> None:
+    """Refuses a peer that reads the other format."""
+    for engine in engines:
+        if engine in PEERS and _package_of(engine) != _package_of(fitting := peer_for(source)):
+            raise InvalidArgumentError(f"{engine} does not read this model's format. Name {fitting} instead.")
 
 
 def engine_id(name: str) -> str:
     for peer in PEERS:
         if peer.lower() == str(name).strip().lower():
-            if not has_litert():
-                raise BackendUnavailableError("LiteRT is not installed", "Run `pip install ai-edge-litert`.")
+            if not is_installed(peer):
+                remedy = f"Run `pip install {_package_of(peer).replace('_', '-')}`."
+                raise BackendUnavailableError(f"{peer.split('-')[0]} is not installed", remedy)
             return peer
     try:
         return registry.canonical_id(name)

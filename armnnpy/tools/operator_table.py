@@ -1,8 +1,10 @@
-"""Which backend runs which TFLite operator, found by asking each backend's own validator."""
+"""Which backend runs which TFLite operator, as each backend's own validator says, and which ONNX operators are read."""
 
 import functools
+import importlib.util
+import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import armnnpy.parsers.tflite.operators  # noqa: F401  (fills ENTRIES)
 from armnnpy.backends import Backend, registry
@@ -49,6 +51,12 @@ A backend can still decline a particular shape or option: `armnnpy inspect MODEL
 
 {table}
 """
+_ONNX_HEAD = """
+## ONNX
+
+An operator becomes the same layers as above, and runs where they do. [ONNX models](onnx.md) lists the refused forms.
+
+"""
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class OperatorTable:
     backends: list[str]
     types: Mapping[str, Mapping[str, list[str]]]
     """For each operator and backend, the element types in which a typical layer runs."""
+    onnx: Mapping[str, list[str]] = field(default_factory=dict)
+    """The ONNX operators, under titles that say how they are read. It is empty without the `onnx` package."""
 
     def as_dict(self) -> dict[str, list[str]]:
         """Each operator's backends."""
@@ -68,12 +78,16 @@ class OperatorTable:
         header = ["Operator", *self.backends]
         lines = [header, ["---"] * len(header), *([f"`{name}`", *cells] for name, *cells in self.rows())]
         builtins = sum(name.isupper() for name in self.types)
-        return _PAGE.format(
+        page = _PAGE.format(
             builtins=builtins,
             custom=len(self.types) - builtins,
             types=", ".join(_TYPES),
             table="\n".join(f"| {' | '.join(cells)} |" for cells in lines),
         )
+        return page + (f"{_ONNX_HEAD}{self.onnx_text()}\n" if self.onnx else "")
+
+    def onnx_text(self) -> str:
+        return "\n\n".join(textwrap.fill(f"{title}: {', '.join(names)}.", 120) for title, names in self.onnx.items())
 
 
 def operators() -> OperatorTable:
@@ -85,7 +99,15 @@ def operators() -> OperatorTable:
         types[name] = {
             backend.id: [dtype for dtype, layer in layers.items() if _runs(backend, layer)] for backend in backends
         }
-    return OperatorTable([backend.id for backend in backends], types)
+    return OperatorTable([backend.id for backend in backends], types, _onnx_operators())
+
+
+def _onnx_operators() -> dict[str, list[str]]:
+    if importlib.util.find_spec("onnx") is None:
+        return {}
+    from armnnpy.parsers.onnx.coverage import coverage
+
+    return dict(zip(("Read as layers", "Read by the standard's function body", "Not read"), coverage()))
 
 
 def _installed_backends() -> Iterator[Backend]:

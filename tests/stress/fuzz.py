@@ -1,4 +1,4 @@
-"""Fuzzes the parser and the optimizer with atheris, which follows their coverage. It needs `pip install atheris`.
+"""Fuzzes the parsers and the optimizer with atheris, which follows their coverage. It needs `pip install atheris`.
 
 The arguments are libFuzzer's: a folder for new finds, folders of models, and flags such as -max_total_time=600.
 """
@@ -12,6 +12,7 @@ import atheris
 with atheris.instrument_imports(include=["armnnpy"]):
     import armnnpy
     import armnnpy.backends.ref
+    import armnnpy.parsers.onnx.parser
     import armnnpy.parsers.tflite.parser
 
 from stress.mutations import LIMITS

@@ -11,10 +11,12 @@ from harness import assert_same, random_array
 
 import armnnpy
 from stress.mutator import Mutator
+from stress.onnx_mutator import OnnxMutator
 from stress.supervisor import report, supervise
 
 LIMITS = armnnpy.Limits(tensor_bytes=8 << 20, total_bytes=64 << 20, loop_rounds=200)
 """Low, because a mutation that only makes a model large is valid, and would be slow."""
+_MUTATORS = {".tflite": Mutator, ".onnx": OnnxMutator}
 _MEMORY_CAP = 2 << 30
 
 
@@ -43,12 +45,16 @@ def _input(rng, binding):
 
 
 def model_files(paths):
-    return [file for path in paths for file in (sorted(path.glob("*.tflite")) if path.is_dir() else [path])]
+    return [file for path in paths for file in (_models_in(path) if path.is_dir() else [path])]
+
+
+def _models_in(folder):
+    return sorted(file for file in folder.iterdir() if file.suffix in _MUTATORS)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="+", type=Path, help=".tflite files, or folders of them")
+    parser.add_argument("models", nargs="+", type=Path, help=".tflite or .onnx files, or folders of them")
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first trial, which is its seed")
     parser.add_argument("--backends", default="CpuRef,CpuAcc")
@@ -56,7 +62,7 @@ def main():
     parser.add_argument("--save", type=Path, help="holds the file of the latest trial")
     arguments = parser.parse_args()
     files = model_files(arguments.models)
-    mutator = functools.cache(lambda file: Mutator(file.read_bytes()))
+    mutator = functools.cache(lambda file: _MUTATORS[file.suffix](file.read_bytes()))
 
     def trial(number):
         rng, file = np.random.default_rng(number), files[number % len(files)]

@@ -1,12 +1,17 @@
 """Picking boxes. Detectors end here on every backend, so only the few boxes that matter are ever decoded."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from armnnpy.backends.ref.numerics import dequantize
 from armnnpy.backends.ref.workload import FLOATS, QUANTIZED, RefWorkload
-from armnnpy.layers.detection import DetectionPostProcessDescriptor, NonMaxSuppressionDescriptor
+from armnnpy.layers.detection import (
+    ClassSuppressionDescriptor,
+    DetectionPostProcessDescriptor,
+    NonMaxSuppressionDescriptor,
+)
 from armnnpy.tensor import Array, TensorInfo
 
 _FIRST_BATCH, _LARGEST_BATCH = 48, 256
@@ -91,6 +96,24 @@ class RefNonMaxSuppressionWorkload(RefWorkload[NonMaxSuppressionDescriptor]):
                 scores[alive] *= np.exp(-0.5 / softness * overlap * overlap)
             alive = alive[(alive != best) & (overlap < iou_threshold.item()) & (scores[alive] > floor)]
         return [chosen, *([] if sigma is None else [kept_scores]), np.array(count)]
+
+
+class RefClassSuppressionWorkload(RefWorkload[ClassSuppressionDescriptor]):
+    types = ("float32",)
+
+    def compute(self, boxes: Array, scores: Array) -> Array:
+        descriptor, rows = self.descriptor, [np.empty((0, 3), np.int64)]
+        near, far = boxes[..., :2], boxes[..., 2:]
+        corners = np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1).mT
+        is_candidate = (scores > np.float32(descriptor.score_threshold)) & (descriptor.most > 0)
+        for image, label in np.argwhere(is_candidate.any(-1)):
+            candidates = np.flatnonzero(is_candidate[image, label])
+            ranked = candidates[_falling_order(scores[image, label, candidates])]
+            batches = np.split(ranked, range(_LARGEST_BATCH, len(ranked), _LARGEST_BATCH))
+            decode = functools.partial(corners[image].take, axis=1)
+            chosen, _ = suppress(batches, decode, descriptor.iou_threshold, descriptor.most)
+            rows.append(np.stack(np.broadcast_arrays(image, label, chosen), 1))
+        return np.concatenate(rows)
 
 
 def suppress(

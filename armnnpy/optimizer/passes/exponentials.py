@@ -1,4 +1,10 @@
-"""Turning the spellings of a function that overflow in float32, such as `log(exp(x) + 1)`, back into one layer."""
+"""Turning the spellings of a function that overflow in float32, such as `log(exp(x) + 1)`, back into one layer.
+
+So too for GELU, which older exporters spell with `erf`.
+"""
+
+import itertools
+import math
 
 import numpy as np
 
@@ -16,7 +22,7 @@ from armnnpy.layers import (
 from armnnpy.layers.elementwise import ElementwiseDescriptor
 from armnnpy.network import Layer, Tensor
 from armnnpy.optimizer.graph import Graph
-from armnnpy.optimizer.norm_patterns import ADD, DIV, Chains
+from armnnpy.optimizer.norm_patterns import ADD, DIV, MUL, Chains, scalar_of
 
 _Function = tuple[Descriptor, list[Tensor | None]]
 """A layer's descriptor and inputs."""
@@ -42,7 +48,24 @@ class _Spellings(Chains):
         for power, total in self._in_order(tensor, DIV):
             if (x := self._argument(power, UnaryOperation.EXP)) and x.shape == tensor.shape:
                 return self._share(x, total)
+        return self._gelu(tensor)
+
+    def _gelu(self, tensor: Tensor) -> _Function | None:
+        """The product of `x`, a half and `erf(x / sqrt(2)) + 1`, in any order."""
+        for inner, outer in self._either_way(tensor, MUL):
+            for first, second in self._in_order(inner, MUL):
+                for x, half, step in itertools.permutations((first, second, outer)):
+                    if scalar_of(half) == 0.5 and self._is_gelu_step(step, x) and x.shape == tensor.shape:
+                        return ActivationDescriptor(ActivationFunction.GELU), [x]
         return None
+
+    def _is_gelu_step(self, step: Tensor, x: Tensor) -> bool:
+        for error, one in self._either_way(step, ADD):
+            if scalar_of(one) == 1 and (scaled := self._argument(error, UnaryOperation.ERF)):
+                factors = [scalar_of(factor) for source, factor in self._either_way(scaled, MUL) if source is x]
+                factors += [scalar_of(divisor) / 2 for source, divisor in self._in_order(scaled, DIV) if source is x]
+                return any(math.isclose(factor, math.sqrt(0.5), rel_tol=2e-7) for factor in factors)
+        return False
 
     def _log_of_sum(self, total: Tensor) -> _Function | None:
         """The logarithm of `exp(x) + 1`, of `exp(x) + exp(y)`, or of `exp(x)` plus any positive constant."""

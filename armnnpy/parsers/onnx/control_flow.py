@@ -35,9 +35,9 @@ def repeat(
     """Replaces the state with `step(state)` for as long as `goes_on(state)`."""
     builder = state[0].builder
     with builder.subnetwork(f"{builder.name}/condition") as condition:
-        condition.network.outputs = [builder.reach(goes_on(_inputs_like(builder, state)))]
+        condition.network.outputs = [builder.reach(goes_on(inputs_like(builder, state)))]
     with builder.subnetwork(f"{builder.name}/body") as body:
-        results = step(_inputs_like(builder, state))
+        results = step(inputs_like(builder, state))
         body.network.outputs = [builder.reach(value) for value in results]
     captured = _share_captures([condition, body])
     body.network.outputs += body.network.inputs[len(state) :]
@@ -79,7 +79,7 @@ def collect(
     return results[1:split], results[split:]
 
 
-def _inputs_like(builder: Builder, values: Sequence[Value]) -> list[Value]:
+def inputs_like(builder: Builder, values: Sequence[Value]) -> list[Value]:
     shapes = [None if value.dims is None else (UNKNOWN,) * value.rank for value in values]
     return [builder.input(value.dtype, shape, value.tensor.name) for value, shape in zip(values, shapes)]
 

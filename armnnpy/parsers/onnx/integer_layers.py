@@ -45,8 +45,7 @@ def dequantized(stored: Value, quantization: Quantization) -> Value:
     """The real values of plain integers. They must be constant to have a scale for each channel."""
     if stored.data is not None:
         quantized = _constant(stored, stored.data, quantization)
-    elif stored.origin and _quantization(source := stored.origin.operands[0]) == quantization and _is_cast(stored):
-        assert source is not None
+    elif (source := _before_cast(stored)) and _quantization(source) == quantization:
         quantized = source
     else:
         quantized = stored.apply(layers.CastDescriptor(stored.dtype.name), quantization=quantization)
@@ -63,20 +62,25 @@ def quantized(x: Value, dtype: str, quantization: Quantization) -> Value:
 
 def _folded(x: Value, wanted: TensorInfo, bounds: layers.Clamp, depth: int) -> Value | None:
     """`x` clamped and quantized, if integer layers alone can compute that."""
-    if x.origin is None or depth > _DEEPEST:
+    if x.origin is None or depth > _DEEPEST or (source := next(iter(x.origin.operands), None)) is None:
         return None
-    descriptor, (source, *_), _ = x.origin._replace(operands=x.origin.operands or [None])
-    if source is None:
-        return None
+    descriptor = x.origin.descriptor
     if isinstance(descriptor, _WEIGHTED):
         return _weighted(x.origin, wanted, bounds)
     if isinstance(descriptor, layers.ActivationDescriptor) and descriptor.clamp and not bounds:
-        return _folded(source, wanted, descriptor.clamp, depth + 1)
+        return _folded(source, wanted, _on_steps(descriptor.clamp, wanted.scale), depth + 1)
     if isinstance(descriptor, layers.DequantizeDescriptor) and not bounds:
         return source if (source.dtype, _quantization(source)) == (wanted.dtype, wanted.quantization) else None
     if _keeps_values(descriptor) and (stored := _folded(source, wanted, bounds, depth + 1)):
         return stored.apply(descriptor, quantization=wanted.quantization, **x.origin.fields)
     return None
+
+
+def _on_steps(bounds: layers.Clamp, scale: float) -> layers.Clamp:
+    """The bounds moved to whole steps, since a layer would round a tie in them away from zero."""
+    with np.errstate(over="ignore"):
+        steps = np.rint(np.array([bounds.low, bounds.high], np.float32) / np.float32(scale))
+    return layers.Clamp(*(step * scale for step in steps.tolist()))
 
 
 def _weighted(origin: Origin, wanted: TensorInfo, bounds: layers.Clamp) -> Value | None:
@@ -137,9 +141,9 @@ def _constant(near: Value, data: np.ndarray, quantization: Quantization | None) 
     return value
 
 
-def _quantization(x: Value | None) -> Quantization | None:
-    return None if x is None else x.tensor.info.quantization
+def _quantization(x: Value) -> Quantization | None:
+    return x.tensor.info.quantization
 
 
-def _is_cast(x: Value) -> bool:
-    return x.origin is not None and isinstance(x.origin.descriptor, layers.CastDescriptor)
+def _before_cast(x: Value) -> Value | None:
+    return x.origin.operands[0] if x.origin and isinstance(x.origin.descriptor, layers.CastDescriptor) else None

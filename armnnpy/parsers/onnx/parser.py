@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import onnx
 from google.protobuf.message import DecodeError
+from onnx.shape_inference import InferenceError
 
 import armnnpy.parsers.onnx.operators  # noqa: F401
 from armnnpy.errors import (
@@ -55,7 +56,7 @@ def read_onnx_model(file: ModelFile, folder: Path | None, limits: Limits) -> Net
     try:
         _require_known_operators(file.name, model, reader)
         _read_main_graph(file.name, model.graph, builder, reader)
-    except (ParseError, InvalidArgumentError, LayerValidationError, ExecutionError) as error:
+    except (ParseError, InvalidArgumentError, LayerValidationError, ExecutionError, InferenceError) as error:
         problem = str(error).rstrip(".")
     except _DAMAGE:
         problem = "it is malformed"

@@ -15,6 +15,9 @@ from armnnpy.tensor import UNKNOWN
 OLDEST_OPSET = 7
 NEWEST_OPSET = onnx.defs.onnx_opset_version()
 
+_UNREADABLE_BODIES = ("Bernoulli", "SequenceMap")
+"""Their function bodies need random numbers or sequences."""
+
 
 def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
@@ -27,16 +30,17 @@ def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 class Definition:
     """An operator of the standard at one opset. It copies the schema's fields, which are slow to read."""
 
-    def __init__(self, schema: OpSchema, opset: int) -> None:
+    def __init__(self, schema: Any, opset: int) -> None:
         self._schema, self._opset = schema, opset
         self._inputs = [(each.name, each.type_str, each.types) for each in schema.inputs]
-        self._attributes = {name: each.type.value for name, each in schema.attributes.items()}
+        self._attributes = {name: int(each.type) for name, each in schema.attributes.items()}
         self._required = {name for name, each in schema.attributes.items() if each.required}
         self.input_names = [name for name, _, _ in self._inputs]
         self.defaults = {
             name: each.default_value for name, each in schema.attributes.items() if each.default_value.type
         }
-        self.has_body = bool(schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
+        has_function = schema.has_function or schema.has_context_dependent_function
+        self.has_body = has_function and schema.name not in _UNREADABLE_BODIES
 
     def check(self, node: onnx.NodeProto, inputs: Sequence[Value | None]) -> None:
         """Refuses a node that the standard does not allow, so that no attribute is ignored or misread."""
@@ -56,7 +60,7 @@ class Definition:
 
     def body(self, node: onnx.NodeProto, inputs: Sequence[Value | None]) -> onnx.FunctionProto:
         """The function that defines the operator. Some depend on the node's attributes and its inputs' types."""
-        schema: Any = self._schema
+        schema = self._schema
         if schema.has_context_dependent_function:
             version = self._nearest(schema.context_dependent_function_opset_versions)
             types = [_type_proto(value).SerializeToString() for value in inputs]

@@ -1,5 +1,6 @@
 """One parser entry for each ONNX operator that is not read by its function body. Importing a family registers it."""
 
+import armnnpy.parsers.onnx.operators.attention
 import armnnpy.parsers.onnx.operators.control
 import armnnpy.parsers.onnx.operators.convolution
 import armnnpy.parsers.onnx.operators.elementwise
@@ -13,3 +14,4 @@ import armnnpy.parsers.onnx.operators.quantization
 import armnnpy.parsers.onnx.operators.recurrent
 import armnnpy.parsers.onnx.operators.reduction
 import armnnpy.parsers.onnx.operators.resize
+import armnnpy.parsers.onnx.operators.vision

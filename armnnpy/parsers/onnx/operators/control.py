@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from armnnpy.parsers.onnx import functions as fn
 from armnnpy.parsers.onnx.builder import Value
-from armnnpy.parsers.onnx.control_flow import branch, collect
+from armnnpy.parsers.onnx.control_flow import branch, collect, inputs_like
 from armnnpy.parsers.onnx.node import Node, operator, supported
 
 
@@ -26,12 +26,22 @@ def _loop(node: Node) -> list[Value]:
         verdict, *results = node["body"](index, *state)
         return [fn.reshape(verdict, ()), *results[: len(carried)]], results[len(carried) :]
 
-    # A body that computes no verdict of its own makes it a counted loop.
-    verdict, *results = node["body"](node.builder.constant(0, "int64"), first, *carried)
-    is_counted = condition is None or (verdict is first and first.data is not None and bool(first.data))
+    is_counted = condition is None or (_is_true(first) and _never_stops(node, [first, *carried]))
     goes_on = None if is_counted else lambda state: state[0]
-    state, stacks = collect(step, [first, *carried], count, goes_on, results[len(carried) :])
+    state, stacks = collect(step, [first, *carried], count, goes_on)
     return [*state[1:], *stacks]
+
+
+def _is_true(value: Value) -> bool:
+    return value.data is not None and bool(value.data.all())
+
+
+def _never_stops(node: Node, state: Sequence[Value]) -> bool:
+    """Whether the body leaves a true condition true. It is read into a network that is then dropped."""
+    with node.builder.subnetwork("trial"):
+        index, condition, *carried = inputs_like(node.builder, [node.builder.constant(0, "int64"), *state])
+        verdict = node["body"](index, condition, *carried)[0]
+    return verdict is condition or _is_true(verdict)
 
 
 @operator("Scan")
