@@ -118,7 +118,7 @@ class KernelBackend(Backend):
 
 
 def has_lowering(layer: Layer) -> bool:
-    from armnnpy.compiler.lowering.lower import lowering_for  # a cached program never needs the lowerings
+    from armnnpy.compiler.lowering.lower import lowering_for  # listing the backends needs no lowerings
 
     return lowering_for(layer.descriptor) is not None
 
