@@ -13,7 +13,10 @@ from armnnpy import (
     Quantization,
     TensorInfo,
 )
+from armnnpy.compiler.ir.kernels import Map
+from armnnpy.compiler.ir.layer import StateTensor
 from armnnpy.network import Signature
+from armnnpy.optimizer.carry import with_carried_state
 
 ADD, MUL = ElementwiseBinaryDescriptor("add"), ElementwiseBinaryDescriptor("mul")
 CACHE = (2, 40, 24)
@@ -74,6 +77,14 @@ def test_reset_streams_and_pickles_start_from_zero(rng, backend):
     assert model.signatures["decode"](**given)["squares"][:, :8].all()
     model.reset()
     np.testing.assert_array_equal(model.signatures["decode"](**given)["squares"], first)
+
+
+def test_cpu_acc_neither_copies_the_state_nor_writes_beyond_the_slice():
+    network, _ = with_carried_state(writer(1), True, {})
+    optimized = armnnpy.optimize(network, "CpuAcc", armnnpy.Options(profile=True))  # a profile bypasses the cache
+    kernels = [kernel for step in optimized.plan.steps for kernel in step.layer.kernels]
+    assert [kernel.output.shape for kernel in kernels if isinstance(kernel, Map)] == [(), (2, 1, 24), CACHE]
+    assert all(isinstance(view.tensor, StateTensor) for view in kernels[-1].sources)
 
 
 def hazards(case):

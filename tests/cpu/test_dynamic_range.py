@@ -9,8 +9,10 @@ from harness.standalone import emulator_for, run_standalone
 
 import armnnpy
 from armnnpy import ElementwiseBinaryDescriptor, FullyConnectedDescriptor, Network, Quantization, TensorInfo
+from armnnpy.backends.cpu.codegen.narrow_panels import PanelLayout
 from armnnpy.backends.cpu.targets import TARGETS, host_targets
 from armnnpy.layers.packed import PackedEmbeddingLookupDescriptor, PackedFullyConnectedDescriptor
+from armnnpy.network import Signature
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -107,3 +109,17 @@ def test_rows_of_a_packed_table(rng, bits, depth, blocks):
     assert_matches_reference(network, [rng.integers(0, 9, (2, 3), "int32")])
     with pytest.raises(armnnpy.ExecutionError, match="out of range"):
         armnnpy.load(network, "CpuAcc").run(np.full((2, 3), 9, "int32"))
+
+
+def test_signatures_share_one_packed_copy(rng, monkeypatch):
+    packings, pack = [], PanelLayout.pack
+    monkeypatch.setattr(PanelLayout, "pack", lambda *arguments: packings.append(pack(*arguments)))
+    weights = [Network().add_constant(each) for each in packed(rng, 512, 4, 512, 16)]
+    networks = {"many": Network(), "one": Network()}
+    for rows, network in zip((20, 1), networks.values()):
+        x = network.add_input(TensorInfo((rows, 512)))
+        network.add_output(network.add(PackedFullyConnectedDescriptor(4), x, *weights))
+    networks["many"].signatures = {key: Signature(each, {"x": 0}, {"y": 0}) for key, each in networks.items()}
+    model, [x] = armnnpy.load(networks["many"], "CpuAcc"), inputs_for(rng, networks["many"])
+    np.testing.assert_array_equal(model.signatures["one"](x=x[:1])["y"], model.run(x)[0][:1])
+    assert len(packings) == 1
