@@ -37,7 +37,7 @@ def speed(path, threads):
     layers = armnnpy.parse(path).signatures["decode"].network.layers
     products = [layer for layer in layers if layer.type == "FullyConnected"]
     weight_bytes = sum(tensor.info.nbytes for layer in products for tensor in layer.operands if tensor.is_constant)
-    shares = np.array_split(np.ones(weight_bytes // 4, "int32"), threads)
+    shares = np.array_split(np.ones(weight_bytes, bool), threads)
 
     def write():
         for position in range(chunk, chunk + ANSWER):
@@ -47,7 +47,7 @@ def speed(path, threads):
 
         def scan():
             for _ in range(ANSWER):
-                list(pool.map(np.max, shares))
+                list(pool.map(np.argmin, shares))  # this is memchr, numpy's fastest way through memory
 
         steps = lambda: prefill(**arguments(range(chunk), 0, context)), write, scan
         reading, writing, scanning = np.median([list(map(seconds, steps)) for _ in range(ROUNDS + 1)][1:], axis=0)
