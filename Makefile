@@ -54,10 +54,13 @@ system-packages:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
+# An editable install compiles no bytecode, and where Python may not write any, that would be half of a warm start.
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(BIN)/python -m compileall -q armnnpy
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m compileall -q armnnpy
 	@touch $@ $(VENV)/.installed

@@ -49,3 +49,16 @@ def test_every_entry_of_a_tuning_file_is_found(release, name, tmp_path, monkeypa
     load_tuned(name, file).close()
     assert file.read_text() == text, "a kernel did not find its entry, and was tuned again"
     assert {tuple(entry["variant"]) for entry in entries.values()} <= set(map(tuple, chosen))
+
+
+@pytest.mark.backend("CpuAcc")
+@pytest.mark.filterwarnings("ignore:.*so it is compiled again")
+def test_a_package_still_runs():
+    """If this fails, either keep what the package's pickles name as it was, or raise PROGRAM_FORMAT.
+
+    It is `tools.write_package(harness.small_models.accumulator(), ..., cpu=["sse2", "neon"], threads=2)`.
+    """
+    model = armnnpy.load(Path(__file__).with_name("package_1.armnnpy"), profile=True)
+    assert [model.run(np.int32([1, 2, 3, 4]))[0].tolist() for _ in range(2)] == [[1, 2, 3, 4], [2, 4, 6, 8]]
+    assert {record.backend for record in model.placement} == {"CpuAcc"}
+    assert "CpuAcc" in model.profiler.report().as_table()

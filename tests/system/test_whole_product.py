@@ -43,3 +43,12 @@ def test_the_commands_the_cache_and_a_package_give_the_references_bits(tmp_path,
     for source in (MODEL, package):
         with armnnpy.load(source, ["CpuAcc"], threads=2) as model:
             np.testing.assert_array_equal(model.run(x)[0], reference.run(x)[0])
+
+
+@pytest.mark.skipif("FOREIGN_PACKAGE" not in os.environ, reason="only an emulator gets another machine's package")
+def test_a_package_from_another_architecture_gives_the_references_bits(monkeypatch):
+    reference = armnnpy.load(MODEL, ["CpuRef"])
+    x = read_input(reference, PICTURE)
+    monkeypatch.setattr(library, "compile_object", lambda *_: pytest.fail("it compiled"))
+    with armnnpy.load(os.environ["FOREIGN_PACKAGE"], threads=2) as model:
+        np.testing.assert_array_equal(model.run(x)[0], reference.run(x)[0])

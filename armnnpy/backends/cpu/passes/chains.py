@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from armnnpy.backends.cpu.codegen.bands import Chain
 from armnnpy.backends.cpu.codegen.costs import best_strategy
+from armnnpy.backends.cpu.codegen.stage import Stage
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.backends.cpu.workloads.sliding import has_open_extent, one_image, stage_for, stages_for
 from armnnpy.compiler.ir.expr import views_in
@@ -63,10 +64,15 @@ def _fastest_cuts(path: list[LoweredLayer], target: Target, threads: int) -> lis
         return [path]
     kernels = [one_image(kernel) for layer in path for kernel in layer.kernels if isinstance(kernel, Sliding)]
     stages = [stage_for(kernel, target) for kernel in kernels]
+    built = {id(kernel): stage for kernel, stage in zip(kernels, stages)}
+
+    def build_once(kernel: Sliding, target: Target) -> Stage:
+        return built.get(id(kernel)) or stage_for(kernel, target)
+
     best: list[tuple[float, int]] = [(0.0, 0)]
     for end in range(1, len(path) + 1):
         pieces = {start: stages[start:end] for start in range(max(end - _LONGEST, 0), end - 1)}
-        pieces[end - 1] = stages_for(kernels[end - 1 : end], target)
+        pieces[end - 1] = stages_for(kernels[end - 1 : end], target, build_once)
         best.append(
             min(
                 (best[start][0] + best_strategy(piece, target, threads).cycles, start)
