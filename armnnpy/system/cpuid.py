@@ -24,7 +24,9 @@ FEATURES = {
     "avx512vbmi": (7, 0, _ECX, 1, _SAVES_ZMM),
     "avx512_vnni": (7, 0, _ECX, 11, _SAVES_ZMM),
     "avx_vnni": (7, 1, _EAX, 4, _SAVES_YMM),
+    "avx512_bf16": (7, 1, _EAX, 5, _SAVES_ZMM),
     "abm": (_EXTENDED + 1, 0, _ECX, 5, 0),
+    "sse4a": (_EXTENDED + 1, 0, _ECX, 6, 0),
 }
 
 _CPUID, _XGETBV = "0fa2", "0f01d0"

@@ -13,8 +13,13 @@ from armnnpy.system.base import Waiting, WaitKind
 from armnnpy.system.memory_files import open_memory_file
 from armnnpy.system.posix import Posix
 
-_AT_HWCAP = 16
-_AARCH64_HWCAP_BITS = {"asimd": 1, "asimddp": 20}
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+_AARCH64_HWCAP_BITS = {
+    "asimd": (_AT_HWCAP, 1),
+    "asimddp": (_AT_HWCAP, 20),
+    "i8mm": (_AT_HWCAP2, 13),
+    "bf16": (_AT_HWCAP2, 14),
+}
 _FAST_SHARE = 0.65
 """The share of the best core's capacity that a fast core has. Little cores have up to 0.6, and middle ones more."""
 
@@ -31,8 +36,8 @@ class Linux(Posix):
     def processor_features(self) -> frozenset[str]:
         if self.architecture == "aarch64":
             self._libc.getauxval.restype = ctypes.c_ulong
-            capabilities = self._libc.getauxval(ctypes.c_ulong(_AT_HWCAP))
-            return frozenset(name for name, bit in _AARCH64_HWCAP_BITS.items() if capabilities >> bit & 1)
+            words = {entry: self._libc.getauxval(ctypes.c_ulong(entry)) for entry in (_AT_HWCAP, _AT_HWCAP2)}
+            return frozenset(name for name, (entry, bit) in _AARCH64_HWCAP_BITS.items() if words[entry] >> bit & 1)
         # On x86-64, AT_HWCAP stops at SSE2.
         return frozenset(self._cpuinfo.get("flags", "").split()) or super().processor_features
 

@@ -30,7 +30,7 @@ LAYERS = [
     (64, 3, 24, 5, 2),
     (224, 3, 64, 7, 2),
 ]
-PRODUCT = re.compile(r"(fmla|sdot|udot|smlal2?)\s+v")
+PRODUCT = re.compile(r"(fmla|sdot|udot|smmla|smlal2?)\s+v")
 STACK = re.compile(r"\[sp\b")
 
 
@@ -72,7 +72,7 @@ def share(loop):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("target", ["neon", "neondot"])
+@pytest.mark.parametrize("target", ["neon", "neondot", "neoni8mm"])
 def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
     for layer in LAYERS:
         loops = list(product_loops(TARGETS[target], dtype, layer))

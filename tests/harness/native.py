@@ -34,7 +34,7 @@ def mapped(routine, target):
 
 def run_kernels(kernels, target, threads=1):
     """The tensor that the last kernel writes."""
-    scheduler, memory, scratch = Scheduler(target, threads, False), {}, np.full(1 << 24, 255, np.uint8)
+    scheduler, memory, scratch = Scheduler(target, threads), {}, np.full(1 << 24, 255, np.uint8)
 
     def address(owner):
         if isinstance(owner, Scratch):

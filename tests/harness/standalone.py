@@ -87,7 +87,7 @@ def compiled(source, target, threads=1):
 
 def _options(target, threads):
     own = {"CpuAcc": {"target": target.name, "compile_only": True}}
-    return armnnpy.Options(threads=threads, backend_options=own, reference_arithmetic=True)
+    return armnnpy.Options(threads=threads, fast_math=target.fast_math, backend_options=own, reference_arithmetic=True)
 
 
 def _recorded(plan):
@@ -183,8 +183,8 @@ def _execute(elf, target):
         program = Path(folder, "program")
         program.write_bytes(elf)
         program.chmod(0o700)
-        # The older processor shows up any instruction that the plain target may not use.
-        processor = "cortex-a53" if target.name == "neon" else "max"
+        # An older processor shows up any instruction that its target may not use.
+        processor = {"neon": "cortex-a53", "neondot": "cortex-a76"}.get(target.name, "max")
         command = [emulator_for(target), "-cpu", processor, program] if emulator_for(target) else [program]
         done = subprocess.run(command, capture_output=True, timeout=600, cwd=folder, check=False)
     assert done.returncode == 0, f"the {target} code ended with status {done.returncode}: {done.stderr[-200:]}"

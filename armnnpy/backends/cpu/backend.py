@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from armnnpy.backends.accelerated import KernelBackend, KernelWorkload, WorkloadTable
@@ -57,7 +58,7 @@ class CpuBackend(KernelBackend):
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
         super().__init__(options, own_options)
         processors.check_threads(options.threads)
-        self.target = target_named(self.own_options["target"])
+        self.target = replace(target_named(self.own_options["target"]), fast_math=bool(options.fast_math))
         self._compile_only = self.own_options["compile_only"]
         self.threads = 1
         self._programs = weakref.WeakKeyDictionary[Layer, Program]()
@@ -131,9 +132,7 @@ class CpuBackend(KernelBackend):
     def create_factory(self, part: Part, context: LoadContext) -> WorkloadFactory:
         key = next(iter(part.layers.values()))  # it lives as long as its plan does
         if key not in self._programs:
-            new_scheduler = functools.partial(
-                Scheduler, self.target, self.threads, self.options.fast_math, self._packings
-            )
+            new_scheduler = functools.partial(Scheduler, self.target, self.threads, self._packings)
             self._programs[key] = Program(part, new_scheduler, self.library)
         if self._compile_only:
             return CompilingFactory(self, part, context, self._programs[key])

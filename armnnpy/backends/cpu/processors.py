@@ -15,6 +15,8 @@ _AVX2 = {"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}
 _AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
 FEATURES: dict[str, dict[str, set[str]]] = {
     "x86_64": {
+        # Only AMD's cores have SSE4a. Intel's take as long for a bfloat16 dot product as for two multiply-adds.
+        "avx512bf16": _AVX512 | {"avx512_vnni", "avx512vbmi", "avx512_bf16", "sse4a"},
         "avx512vbmi": _AVX512 | {"avx512_vnni", "avx512vbmi"},
         "avx512vnni": _AVX512 | {"avx512_vnni"},
         "avx512": _AVX512,
@@ -22,19 +24,25 @@ FEATURES: dict[str, dict[str, set[str]]] = {
         "avx2": _AVX2,
         "sse2": set(),
     },
-    "aarch64": {"neondot": {"asimd", "asimddp"}, "neon": set()},
+    "aarch64": {
+        "neoni8mm": {"asimd", "asimddp", "i8mm", "bf16"},
+        "neondot": {"asimd", "asimddp"},
+        "neon": set(),
+    },
 }
 """For each architecture's targets, best first, the features that they need, as Linux names them."""
 
 _PROCESSORS = {
-    "avx512vbmi": "icelake tigerlake sapphirerapids znver4 znver5",
+    "avx512bf16": "znver4 znver5",
+    "avx512vbmi": "icelake tigerlake sapphirerapids",
     "avx512vnni": "cascadelake",
     "avx512": "x86-64-v4 skylake-avx512",
     "avxvnni": "alderlake raptorlake",
     "avx2": "x86-64-v3 haswell skylake znver1 znver2 znver3",
     "sse2": "x86-64 x86-64-v2",
-    "neondot": "cortex-a55 cortex-a75 cortex-a76 cortex-a78 cortex-a510 cortex-a710 cortex-x1 neoverse-n1 neoverse-n2 "
-    "neoverse-v1 neoverse-v2 apple-m1 raspberry-pi-5 raspberry-pi-500 jetson-orin",
+    "neoni8mm": "cortex-a510 cortex-a710 neoverse-n2 neoverse-v1 neoverse-v2",
+    "neondot": "cortex-a55 cortex-a75 cortex-a76 cortex-a78 cortex-x1 neoverse-n1 apple-m1 raspberry-pi-5 "
+    "raspberry-pi-500 jetson-orin",
     "neon": "aarch64 cortex-a35 cortex-a53 cortex-a57 cortex-a72 cortex-a73 raspberry-pi-3 raspberry-pi-4 "
     "raspberry-pi-400 raspberry-pi-zero-2 raspberry-pi-zero-2-w jetson-nano",
 }

@@ -26,6 +26,9 @@ class Target:
     int16_instruction: MatrixInstruction
     int4_instruction: MatrixInstruction | None = None
     """One that is faster than `int8_instruction`, for weights of up to 4 bits."""
+    int8_block_instruction: MatrixInstruction | None = None
+    """One that is faster than `int8_instruction`, on the same sources, where there are several pixels."""
+    bfloat16_instruction: MatrixInstruction | None = None
     narrow_tile: tuple[int, int]
     """The register tile of a dynamic-range product, as rows by vectors. All row counts share its packed weights."""
     tiles: tuple[tuple[int, int], ...]
@@ -35,6 +38,8 @@ class Target:
     table_lookup: TableLookup | None
     is_baseline: bool = False
     """Whether it lacks the instructions that round, fuse a multiply-add and convert float16."""
+    fast_math: bool = False
+    """Whether stages may trade float accuracy for speed. That changes which routines run, and never a routine."""
 
     def __repr__(self) -> str:
         return self.name
@@ -108,6 +113,12 @@ _AVX512_VBMI = replace(
     features="+avx512vnni,+avx512vbmi",
     table_lookup=x86_64.VPERMI2B,
 )
+_AVX512_BF16 = replace(
+    _AVX512_VBMI,
+    name="avx512bf16",
+    features="+avx512vnni,+avx512vbmi,+avx512bf16",
+    bfloat16_instruction=x86_64.VDPBF16PS,
+)
 _NEON = Target(
     name="neon",
     architecture=aarch64.AArch64(),
@@ -129,10 +140,16 @@ _NEON_DOT = replace(
     int8_instruction=aarch64.SDOT,
     cache_bytes=512 << 10,
 )
+_NEON_I8MM = replace(
+    _NEON_DOT,
+    name="neoni8mm",
+    features="+neon,+dotprod,+i8mm,+bf16",
+    int8_block_instruction=aarch64.SMMLA,
+    bfloat16_instruction=aarch64.BFMMLA,
+)
 
-TARGETS = {
-    target.name: target for target in (_AVX512_VBMI, _AVX512_VNNI, _AVX512, _AVX_VNNI, _AVX2, _SSE2, _NEON_DOT, _NEON)
-}
+_X86_64 = _AVX512_BF16, _AVX512_VBMI, _AVX512_VNNI, _AVX512, _AVX_VNNI, _AVX2, _SSE2
+TARGETS = {target.name: target for target in (*_X86_64, _NEON_I8MM, _NEON_DOT, _NEON)}
 """`processors` has what each needs of a processor."""
 
 
@@ -153,7 +170,7 @@ def require_runnable(target: Target) -> None:
             f"It needs x86-64, or AArch64 outside Windows, and this is {host.architecture} on {sys.platform}",
             "Use GpuAcc or CpuRef here.",
         )
-    if target not in runnable:
+    if TARGETS[target.name] not in runnable:
         raise BackendUnavailableError(
             f"This processor cannot run {target.name} code",
             f"Leave the target option out, or choose one of {', '.join(each.name for each in runnable)}.",

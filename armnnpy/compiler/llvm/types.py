@@ -8,7 +8,7 @@ import numpy as np
 
 
 class IrType(NamedTuple):
-    """`kind` is "i", "f" or "p". A scalar has 0 lanes. Integers have no sign: operations do."""
+    """`kind` is "i", "f", "bf" or "p". A scalar has 0 lanes. Integers have no sign: operations do."""
 
     kind: str
     bits: int
@@ -50,11 +50,13 @@ class IrType(NamedTuple):
 
 @functools.cache
 def _spelling(of: IrType) -> str:
-    floats = {16: "half", 32: "float", 64: "double"}
-    element = floats[of.bits] if of.is_float else "ptr" if of.kind == "p" else f"i{of.bits}"
+    names = {"f16": "half", "f32": "float", "f64": "double", "bf16": "bfloat", "p64": "ptr"}
+    element = names.get(of.element.mangled, f"i{of.bits}")
     return f"<{of.lanes} x {element}>" if of.lanes else element
 
 
 BOOL, I8, I16, I32, I64 = (IrType("i", bits) for bits in (1, 8, 16, 32, 64))
 F16, F32, F64 = (IrType("f", bits) for bits in (16, 32, 64))
+BF16 = IrType("bf", 16)
+"""Only for the operands of intrinsics: it has no arithmetic."""
 PTR = IrType("p", 64)

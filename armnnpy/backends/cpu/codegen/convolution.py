@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen.bfloat16 import float_instruction
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import bind_epilogue
 from armnnpy.backends.cpu.codegen.formula import Access
@@ -22,7 +23,7 @@ from armnnpy.backends.cpu.codegen.stage import (
     sum_reach,
     with_accumulator,
 )
-from armnnpy.backends.cpu.isa.base import FMA
+from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Type, accumulator, load
 from armnnpy.compiler.ir.kernels import Convolution
@@ -53,17 +54,17 @@ class ConvolutionStage(Stage[Convolution]):
         self._weight_offset = 0
         """An offset subtracted from the weights so that they fit int8. The sums are corrected for it."""
         if source.kind == "f":
-            self.instruction, shift = FMA, 0
+            self.instruction, shift = float_instruction(kernel, target), 0
         elif (
             source.itemsize == 1
             and target.int8_instruction.group == 4
             and (not _weight_offset(kernel) or count > target.lanes)
         ):
-            self.instruction, self._weight_offset = target.int8_instruction, _weight_offset(kernel)
+            self.instruction, self._weight_offset = _byte_instruction(kernel, target), _weight_offset(kernel)
             shift = int(np.iinfo(self.instruction.dtype).min) - int(np.iinfo(source).min)
         else:
             self.instruction, shift = target.int16_instruction, -zero if source.itemsize == 1 else 0
-        self.format = Format(self.instruction.dtype, shift, pads, zero + shift)
+        self.format = Format(self.instruction.dtype, shift, pads, zero + shift, self.instruction.is_bfloat16)
         self.weight_bytes = kernel.weights.size * np.dtype(self.instruction.dtype).itemsize
         self._words = height * ceil_div(width * depth, self.instruction.group)
         self._finish = self.epilogue_cycles() * ceil_div(len(kernel.weights), target.lanes)
@@ -153,6 +154,13 @@ class ConvolutionStage(Stage[Convolution]):
                     filters, self._weight_offset, out=np.empty_like(filters, np.int8), casting="unsafe"
                 )
         return filters.reshape(len(filters), -1, length), bias, epilogue
+
+
+def _byte_instruction(kernel: Convolution, target: Target) -> MatrixInstruction:
+    """The one for a block of pixels, unless half of its rows or of its word would be idle."""
+    block, (_, _, width, depth) = target.int8_block_instruction, kernel.weights.shape
+    pixels = typical(kernel.window.output[0] * kernel.window.output[1])
+    return block if block and 2 * pixels > block.rows and 2 * width * depth > block.group else target.int8_instruction
 
 
 def _linear_step(access: Access, extent: tuple[int, ...]) -> int | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
 from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
@@ -64,6 +65,7 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     CpuOp.HIGH_WORD: _high_word,
     CpuOp.PAIRED_HIGH_PRODUCT: _high_product,
     CpuOp.FLOAT64_RESCALE: _float64_rescale,
+    CpuOp.BFLOAT16_BITS: lambda x: bfloat16.round_lanes(x).convert(I32),
     **FUNCTIONS,
 }
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -14,8 +14,8 @@ from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
 from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.backends.cpu.targets import Target
-from armnnpy.compiler.llvm import F32, I8, I16, I32, IrType, Pointer, Value, Variable
-from armnnpy.utils.integers import ceil_div
+from armnnpy.compiler.llvm import I8, I16, I32, IrType, Pointer, Value, Variable, concatenate
+from armnnpy.utils.integers import align, ceil_div
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]
 """Nested loops, as a count and a stride in elements."""
@@ -109,11 +109,11 @@ class GemmRoutine(Routine):
     def _multiply(
         self, code: RoutineBuilder, sources: list[Pointer], panel: Pointer, ahead: Variable, advance: Value
     ) -> list[list[Value]]:
-        tile, group, unroll = self.tile, self.instruction.group, self.unroll
+        tile, group, rows, unroll = self.tile, self.instruction.group, self.instruction.rows, self.unroll
         bias = panel.cast(self.instruction.sum_type)
         starts = [(bias + vector * tile.lanes).load(tile.lanes) for vector in range(tile.vectors)]
-        totals = [[Variable(start) for start in starts] for _ in sources]
-        weights = (bias + tile.channels).cast(F32 if self.instruction.is_float else IrType("i", self.weight_bits))
+        totals = [list(map(Variable, _as_blocks(starts, rows))) for _ in sources[::rows]]
+        weights = (bias + tile.channels).cast(IrType(sources[0].element.kind, self.weight_bits))
 
         def step(offset: Value, first: Value | int, count: int) -> None:
             if self.prefetches and count == unroll:
@@ -133,22 +133,57 @@ class GemmRoutine(Routine):
                 step(offset, first, unroll)
             if self.words % unroll:
                 step(offset, self.words - self.words % unroll, self.words % unroll)
-        return [[total.get() for total in row] for row in totals]
+        blocks = [[total.get() for total in row] for row in totals]
+        return [_row_of(blocks[pixel // rows], pixel % rows, rows) for pixel in range(len(sources))]
 
     def _words(
         self, code: RoutineBuilder, sources: list[Pointer], weights: Pointer, count: int, totals: list[list[Variable]]
     ) -> None:
-        instruction, lanes = self.instruction, self.tile.lanes
-        element, size = sources[0].element, lanes * instruction.group
-        words = [source.cast(element if instruction.group == 1 else I32) for source in sources]
-        broadcasts = code.target.architecture.broadcast_words(words, count, lanes, self.reads_past)
-        for word, broadcast in enumerate(broadcasts):
-            factors = [(weights + (word * self.tile.vectors + v) * size).load(size) for v in range(self.tile.vectors)]
+        instruction, lanes, across = self.instruction, self.tile.lanes, len(totals[0])
+        element, size = sources[0].element, lanes // instruction.rows * instruction.group
+        word_type = element if instruction.group == 1 else IrType("i", 8 * instruction.word_bytes)
+        words = [source.cast(word_type) for source in sources]
+        if instruction.rows == 1:
+            loaders = code.target.architecture.broadcast_words(words, count, lanes, self.reads_past)
+        else:
+            loaders = _stacked_words(words, count, instruction.rows)
+        for word, loader in enumerate(loaders):
+            factors = [(weights + (word * across + index) * size).load(size) for index in range(across)]
             factors = [factor.convert(I16) if element == I16 else factor for factor in factors]
-            for pixel, row in enumerate(totals):
-                values = broadcast(pixel).reinterpret(element)
+            for number, row in enumerate(totals):
+                values = loader(number).reinterpret(element)
                 for total, factor in zip(row, factors):
                     total.set(instruction.emit(total.get(), values, factor))
+
+
+def _as_blocks(vectors: list[Value], rows: int) -> list[Value]:
+    """One pixel's vectors of channels, as registers that each hold fewer channels in every one of `rows` rows."""
+    columns = vectors[0].type.lanes // rows
+    return [concatenate([vector.slice(part * columns, columns)] * rows) for vector in vectors for part in range(rows)]
+
+
+def _row_of(blocks: list[Value], row: int, rows: int) -> list[Value]:
+    """Undoes `_as_blocks` for one of the rows."""
+    columns = blocks[0].type.lanes // rows
+    parts = [block.slice(row * columns, columns) for block in blocks]
+    return [concatenate(parts[first : first + rows]) for first in range(0, len(parts), rows)]
+
+
+def _stacked_words(pixels: list[Pointer], count: int, rows: int) -> Iterator[Callable[[int], Value]]:
+    """For each of `count` adjacent words, a function from the number of a block of `rows` pixels to their words.
+
+    The last pixel fills the spare rows of its block.
+    """
+
+    def stack(registers: list[Value], word: int, block: int) -> Value:
+        own = concatenate([registers[min(block * rows + row, len(pixels) - 1)] for row in range(rows)])
+        return own.shuffle(range(word, own.type.lanes, registers[0].type.lanes))
+
+    for first in range(0, count, rows):
+        pixels[0].address.function.keep_order()  # loads that were moved up would leave too few registers
+        wanted = min(rows, count - first)
+        loaded = [(pixel + first).load(wanted) for pixel in pixels]
+        yield from (functools.partial(stack, loaded, word) for word in range(wanted))
 
 
 def _walk(code: RoutineBuilder, element: IrType, step: int | None) -> Callable[[Value, int], list[Pointer]]:
@@ -169,9 +204,11 @@ def unroll_for(instruction: MatrixInstruction, tile: Tile, words: int) -> int:
 def word_cycles(tile: Tile, instruction: MatrixInstruction, target: Target) -> float:
     """For one word of a tile: the slowest of the multipliers, the loads, the cache and an accumulator's latency."""
     latency = 4.4 if instruction.is_fused else 1
-    loads = tile.vectors + tile.pixels / (4 if target.architecture.multiplies_by_lane else 1)
-    reading = 4 * tile.channels / _CACHE_BYTES_PER_CYCLE
-    return max(tile.pixels * tile.vectors / 2, loads / 2, reading, latency) + loads * 0.04
+    rows, pixels = instruction.rows, align(tile.pixels, instruction.rows)
+    loads = rows * (tile.vectors + pixels / (4 if target.architecture.multiplies_by_lane else 1))
+    reading = rows * 4 * tile.channels / _CACHE_BYTES_PER_CYCLE
+    shuffles = pixels // rows if rows > 1 else 0
+    return max((pixels * tile.vectors + shuffles) / 2, loads / 2, reading, latency) + loads * 0.04
 
 
 @functools.lru_cache(4096)
@@ -180,14 +217,16 @@ def choose_tile(
 ) -> tuple[Tile, float]:
     """The tile that covers this product soonest, and its cycles for each word."""
     lanes = 8 if channels <= 8 < target.lanes else target.lanes
-    vectors, options = ceil_div(channels, lanes), []
-    for most_pixels, width in {(p, min(v, vectors)) for p, v in target.tiles}:
+    rows, vectors, options = instruction.rows, ceil_div(channels, lanes), []
+    for most_pixels, width in {(p, min(v, vectors)) for p, v in target.tiles if p >= rows}:
         if has_table:
             most_pixels = min(most_pixels, target.architecture.most_row_pointers)
         if not instruction.is_fused:
             most_pixels = min(most_pixels, max((target.registers - 3) // width - 1, 1))
-        tiles = ceil_div(pixels, most_pixels)
-        tile = Tile(ceil_div(pixels, tiles), width, lanes)
+        if rows > 1:  # each pixel keeps a register of sources, and a few more are needed to interleave them
+            most_pixels = min(most_pixels, (target.registers - 4 - rows * width) // (width + 1))
+        tiles = ceil_div(pixels, most_pixels - most_pixels % rows)
+        tile = Tile(min(align(ceil_div(pixels, tiles), rows), pixels), width, lanes)
         cycles = vectors // width * word_cycles(tile, instruction, target)
         if vectors % width:
             cycles += word_cycles(tile._replace(vectors=vectors % width), instruction, target) * 1.02

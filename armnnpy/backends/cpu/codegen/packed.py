@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue
 from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
@@ -131,6 +132,8 @@ def _panels(
         spare = len(part) * tile.channels - len(source)
         if spare or words * group > length:
             source = np.pad(source, ((0, spare), (0, 0), (0, words * group - length)))
+        if instruction.is_bfloat16:
+            source = bfloat16.round_array(source)
         source = np.ascontiguousarray(source, dtype).reshape(len(part), tile.channels, -1)
         instruction.pack(panels[part.start : part.stop, 4 * tile.channels :], source, group)
     return panels

@@ -23,7 +23,7 @@ from armnnpy.tensor import Array, Shape
 
 
 class CpuOp(StrEnum):
-    """Products of INTs that only this backend's rewriting makes.
+    """Operations that only this backend's rewriting makes.
 
     The first two take `a`, `b`, and `b` of the next channel, which spares x86 a shuffle.
     """
@@ -34,6 +34,8 @@ class CpuOp(StrEnum):
     """`Op.HIGH_PRODUCT` of `a` and `b`."""
     FLOAT64_RESCALE = auto()
     """`Op.RESCALE_EXACT` of `a`, by the float64 whose bits are the LONG `b`."""
+    BFLOAT16_BITS = auto()
+    """The nearest bfloat16 to a FLOAT, as the low 16 bits of an INT."""
 
 
 def legalize(root: Expr, shape: Shape) -> Expr:

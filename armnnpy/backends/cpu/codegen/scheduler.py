@@ -46,8 +46,8 @@ Packings = weakref.WeakValueDictionary[Hashable, Packing]
 class Scheduler:
     """One for each run of neighbouring layers."""
 
-    def __init__(self, target: Target, threads: int, fast_math: bool, packings: Packings | None = None) -> None:
-        self.target, self.threads, self.fast_math = target, threads, fast_math
+    def __init__(self, target: Target, threads: int, packings: Packings | None = None) -> None:
+        self.target, self.threads = target, threads
         self.constants = ConstantPool()
         self._packed: dict[Hashable, tuple[Array, Any]] = {}
         self._shared = Packings() if packings is None else packings

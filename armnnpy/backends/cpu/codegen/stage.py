@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import Address, Call
-from armnnpy.backends.cpu.codegen.requantize import merge_offsets, specialize_rescale
+from armnnpy.backends.cpu.codegen.requantize import CpuOp, merge_offsets, specialize_rescale
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, ScratchSpace
 from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.expr import Expr, Op, Type, nodes, transform
@@ -31,8 +31,12 @@ class Format(NamedTuple):
     shift: int = 0
     pads: Pads = NO_PADS
     fill: int = 0
+    is_bfloat16: bool = False
+    """Whether `dtype` holds the bits of rounded floats."""
 
     def encode(self, value: Expr) -> Expr:
+        if self.is_bfloat16:
+            return Expr(CpuOp.BFLOAT16_BITS, Type.INT, (value,))
         return merge_offsets(value + self.shift).cast(Type.holding(np.dtype(self.dtype)))
 
 

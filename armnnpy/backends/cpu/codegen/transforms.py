@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
@@ -78,7 +79,10 @@ class Transform:
 
 @dataclass(frozen=True)
 class InputRoutine(Routine):
-    """Takes the count of rows of tiles, their corner, and the result: a [tile, channel] matrix for each position."""
+    """Takes the count of rows of tiles, their corner, and the result: a [tile, channel] matrix for each position.
+
+    Floats are rounded to bfloat16 if the result has 16 bits.
+    """
 
     transform: Transform
     across: int
@@ -107,7 +111,8 @@ class InputRoutine(Routine):
 
             for row, line in enumerate(_down_columns(self.transform.inputs, read, span)):
                 for column, value in enumerate(self.transform.inputs(line)):
-                    (target + (row * span + column) * position_step).store(value)
+                    stored = value if result.element == element else bfloat16.round_lanes(value)
+                    (target + (row * span + column) * position_step).store(stored)
 
 
 @dataclass(frozen=True)

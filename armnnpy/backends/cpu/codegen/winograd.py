@@ -3,6 +3,7 @@
 import numpy as np
 
 from armnnpy.backends.cpu.codegen import outliers
+from armnnpy.backends.cpu.codegen.bfloat16 import float_instruction
 from armnnpy.backends.cpu.codegen.calls import Address, Call
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, bind_epilogue
@@ -39,7 +40,10 @@ class WinogradStage(Stage[Convolution]):
     def __init__(self, kernel: Convolution, target: Target, size: int) -> None:
         super().__init__(kernel, target)
         self.transform = Transform(size, kernel.source.dtype.kind != "f")
-        self.instruction = target.int16_instruction if self.transform.is_integer else FMA
+        if self.transform.is_integer:
+            self.instruction = target.int16_instruction
+        else:  # larger tiles would magnify the rounding of bfloat16 too much
+            self.instruction = float_instruction(kernel, target) if size == 2 else FMA
         self.row_multiple, self._across = size, ceil_div(self.window.output[1], size)
         rows, (left, _) = self.window.pads
         right = self._across * size + 2 - left - kernel.source.shape[2]
@@ -48,7 +52,8 @@ class WinogradStage(Stage[Convolution]):
         self._positions, element = self.transform.span**2, np.dtype(self.instruction.dtype).itemsize
         self.weight_bytes = self._positions * count * depth * element
         self.scratch_per_row = self._positions * self._across * (depth * element + count * 4) // size
-        registers_in, registers_out = ceil_div(depth * element, 4 * target.lanes), ceil_div(count, target.lanes)
+        per_register = 2 * target.lanes if self.transform.is_integer else target.lanes
+        registers_in, registers_out = ceil_div(depth, per_register), ceil_div(count, target.lanes)
         self._per_tile: float = (registers_in + registers_out) * _TRANSFORM_CYCLES[size]
         self._per_tile += registers_out * (size * size * self.epilogue_cycles() + self._positions)
 
@@ -86,7 +91,9 @@ class WinogradStage(Stage[Convolution]):
         inputs = self._matrices(binding.space, most, depth, self.instruction.dtype)
         products = self._matrices(binding.space, most, count, "int32" if transform.is_integer else "float32")
         packed = scheduler.once(
-            kernel.weights, (transform, kernel.weight_zero, usual), lambda: self._pack(usual, scheduler)
+            kernel.weights,
+            (transform, kernel.weight_zero, self.instruction, usual),
+            lambda: self._pack(usual, scheduler),
         )
         plain, _ = bind_epilogue(
             products.reshape((1, *products.shape)), accumulator(Type.holding(products.dtype)), self.target
@@ -105,7 +112,7 @@ class WinogradStage(Stage[Convolution]):
             others = (Address.of(view, image, rows.start) for view in operands)
             return [*calls, Call(back, [rows.count, Address.of(products), target, *others])]
 
-        if transform.is_integer or transform.size != outliers.TILE or scheduler.fast_math:
+        if transform.is_integer or transform.size != outliers.TILE or self.target.fast_math:
             return make
         return self._guarded(make, binding, epilogue, operands)
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
-from armnnpy.compiler.llvm import I32, I64, Function, Pointer, Value, concatenate
+from armnnpy.compiler.llvm import BF16, I32, I64, Function, Pointer, Value, concatenate
 
 
 def _smlal(sums: Value, sources: Value, weights: Value) -> Value:
@@ -15,8 +15,19 @@ def _sdot(sums: Value, sources: Value, weights: Value) -> Value:
     return sums.function.call("llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, weights, sources)
 
 
+def _smmla(sums: Value, sources: Value, weights: Value) -> Value:
+    return sums.function.call("llvm.aarch64.neon.smmla.v4i32.v16i8", sums.type, sums, sources, weights)
+
+
+def _bfmmla(sums: Value, sources: Value, weights: Value) -> Value:
+    factors = sources.reinterpret(BF16), weights.reinterpret(BF16)
+    return sums.function.call("llvm.aarch64.neon.bfmmla", sums.type, sums, *factors)
+
+
 SMLAL = MatrixInstruction("smlal", "int16", "int32", 1, _smlal, unroll=8)
 SDOT = MatrixInstruction("sdot", "int8", "int32", 4, _sdot)
+SMMLA = MatrixInstruction("smmla", "int8", "int32", 8, _smmla, rows=2)
+BFMMLA = MatrixInstruction("bfmmla", "int16", "float32", 4, _bfmmla, rows=2, is_bfloat16=True)
 
 
 def _tbx(table: Pointer, x: Value) -> Value:

@@ -21,7 +21,10 @@ def interleave_words(panels: Array, filters: Array, group: int) -> None:
 
 @dataclass(frozen=True, repr=False)
 class MatrixInstruction:
-    """An instruction that multiplies sources by weights and adds the products to a register of sums."""
+    """An instruction that multiplies sources by weights and adds the products to a register of sums.
+
+    Its shape is `rows` by `group` sources, times `group` by `lanes / rows` weights.
+    """
 
     name: str
     dtype: str
@@ -30,9 +33,13 @@ class MatrixInstruction:
     group: int
     """How many products each lane of sums takes at once."""
     emit: Callable[[Value, Value, Value], Value]
-    """Gives `sums + sources * weights` for one register. Both factors have `group` elements for each lane."""
+    """Gives `sums + sources * weights` for one register. Both factors are words of `group` elements."""
     pack: Callable[[Array, Array, int], None] = interleave_words
     """Writes filters into panels of bytes, in the order that `emit` reads them."""
+    rows: int = 1
+    """How many pixels share a register of sums, which holds them row by row. Its sources are a word of each."""
+    is_bfloat16: bool = False
+    """Whether both factors are rounded to bfloat16, whose bits `dtype` then holds."""
     is_fused: bool = True
     """False if the sum takes a second instruction, and so a spare register."""
     unroll: int = 4
@@ -47,6 +54,10 @@ class MatrixInstruction:
     @property
     def is_float(self) -> bool:
         return self.accumulator.startswith("float")
+
+    @property
+    def word_bytes(self) -> int:
+        return self.group * np.dtype(self.dtype).itemsize
 
     @property
     def sum_type(self) -> IrType:

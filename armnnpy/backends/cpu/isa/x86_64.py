@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
-from armnnpy.compiler.llvm import I8, I16, I32, I64, Function, Pointer, Value, concatenate
+from armnnpy.compiler.llvm import BF16, I8, I16, I32, I64, Function, Pointer, Value, concatenate
 
 # Intrinsics by the lanes of their result.
 _PMADDWD = {4: "llvm.x86.sse2.pmadd.wd", 8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
@@ -43,6 +43,11 @@ def _vpdpbusd(sums: Value, sources: Value, weights: Value) -> Value:
     return sums.function.call(name, sums.type, sums, sources.reinterpret(I8), weights.reinterpret(I8))
 
 
+def _vdpbf16ps(sums: Value, sources: Value, weights: Value) -> Value:
+    name = f"llvm.x86.avx512bf16.dpbf16ps.{32 * sums.type.lanes}"
+    return sums.function.call(name, sums.type, sums, weights.reinterpret(BF16), sources.reinterpret(BF16))
+
+
 PMADDWD = MatrixInstruction("pmaddwd", "int16", "int32", 2, _pmaddwd, is_fused=False)
 PMADDUBSW = MatrixInstruction(
     "pmaddubsw", "uint8", "int32", 4, _pmaddubsw, is_fused=False, most_depth=32, widen=_add_halves
@@ -50,6 +55,7 @@ PMADDUBSW = MatrixInstruction(
 """Only for weights of up to 4 bits. Each half of a lane then holds 16 products exactly."""
 VPDPWSSD = MatrixInstruction("vpdpwssd", "int16", "int32", 2, _vpdpwssd)
 VPDPBUSD = MatrixInstruction("vpdpbusd", "uint8", "int32", 4, _vpdpbusd)
+VDPBF16PS = MatrixInstruction("vdpbf16ps", "int16", "float32", 2, _vdpbf16ps, is_bfloat16=True)
 
 
 def _vpermi2b(table: Pointer, x: Value) -> Value:
