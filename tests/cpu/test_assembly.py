@@ -3,6 +3,7 @@
 import itertools
 import re
 import struct
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -30,7 +31,7 @@ LAYERS = [
     (64, 3, 24, 5, 2),
     (224, 3, 64, 7, 2),
 ]
-PRODUCT = re.compile(r"(fmla|sdot|udot|smmla|smlal2?)\s+v")
+PRODUCT = re.compile(r"(fmla|sdot|udot|smmla|bfmmla|smlal2?)\s+v")
 STACK = re.compile(r"\[sp\b")
 
 
@@ -68,14 +69,19 @@ def product_loops(target, dtype, layer):
 
 
 def share(loop):
-    return sum(bool(PRODUCT.match(line)) for line in loop) / len(loop)
+    """An instruction for a block of pixels counts as the two that it replaces."""
+    doubled = sum("mmla" in line for line in loop)
+    return (sum(bool(PRODUCT.match(line)) for line in loop) + doubled) / (len(loop) + doubled)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("target", ["neon", "neondot", "neoni8mm"])
 def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
+    target = replace(TARGETS[target], fast_math=target == "neoni8mm")
     for layer in LAYERS:
-        loops = list(product_loops(TARGETS[target], dtype, layer))
+        if target.int8_block_instruction and dtype != "float32" and layer[1] * layer[3] ** 2 == 32:
+            continue  # its depth is one round, so there is no loop over it
+        loops = list(product_loops(target, dtype, layer))
         assert loops, layer
         for routine, loop in loops:
             listing = "\n".join([str(layer), *loop])

@@ -12,13 +12,14 @@ pytestmark = pytest.mark.parametrize("backend", ["CpuRef", pytest.param("CpuAcc"
 
 @pytest.fixture
 def load(shared, backend):
-    return lambda name: armnnpy.load(shared / "models" / f"{name}.tflite", list(dict.fromkeys([backend, "CpuRef"])))
+    backends = list(dict.fromkeys([backend, "CpuRef"]))
+    return lambda name, **options: armnnpy.load(shared / "models" / f"{name}.tflite", backends, **options)
 
 
 @pytest.fixture
 def on_photograph(shared, load):
-    def run(name):
-        model = load(name)
+    def run(name, **options):
+        model = load(name, **options)
         _, height, width, _ = model.inputs[0].shape
         pixels = np.array(Image.open(shared / "inputs" / "grace_hopper.bmp").resize((width, height)))[None]
         scaled = {"uint8": pixels, "int8": pixels - 128.0, "float32": pixels / 127.5 - 1}[model.inputs[0].dtype.name]
@@ -40,6 +41,11 @@ def test_the_first_detection_is_a_person(on_photograph):
 
 def test_the_centre_pixel_is_a_person(on_photograph):
     assert on_photograph("deeplabv3_257_f32")[0][0, 128, 128].argmax() == 15
+
+
+def test_fast_math_keeps_the_answers_of_float_models(shared, load, on_photograph):
+    assert on_photograph("deeplabv3_257_f32", fast_math=True)[0][0, 128, 128].argmax() == 15
+    assert load("mnist_lstm_f32", fast_math=True).run(np.load(shared / "inputs" / "digit3_f32.npy"))[0].argmax() == 3
 
 
 @pytest.mark.parametrize(
