@@ -98,7 +98,7 @@ class ConvolutionStage(Stage[Convolution]):
             line = binding.space.view((binding.most_rows, window.output[1]), "int32")
             sums = View(line.tensor, kernel.output.shape, (0, window.output[1], 1, 0))
             ones, no_bias = np.ones((1, *filters.shape[1:]), np.int8), np.zeros(1, np.int32)
-            summer = PackedProduct(ones, no_bias, self.instruction, pixels, has_table, scheduler)
+            summer = PackedProduct(ones, no_bias, self.target.int8_instruction, pixels, has_table, scheduler)
             scaled, _ = bind_epilogue(sums.slice(3, 0, 1), accumulator(Type.INT) * self._weight_offset, self.target)
             expression = with_accumulator(expression, accumulator(Type.INT) + load(sums))
         epilogue, operands = bind_epilogue(binding.output, expression, self.target)
@@ -157,10 +157,12 @@ class ConvolutionStage(Stage[Convolution]):
 
 
 def _byte_instruction(kernel: Convolution, target: Target) -> MatrixInstruction:
-    """The one for a block of pixels, unless half of its rows or of its word would be idle."""
-    block, (_, _, width, depth) = target.int8_block_instruction, kernel.weights.shape
+    """The one for a block of pixels, unless half of it would be idle, or too few channels repay interleaving them."""
+    block, (count, _, width, depth) = target.int8_block_instruction, kernel.weights.shape
+    if block is None or count <= target.lanes:
+        return target.int8_instruction
     pixels = typical(kernel.window.output[0] * kernel.window.output[1])
-    return block if block and 2 * pixels > block.rows and 2 * width * depth > block.group else target.int8_instruction
+    return block if 2 * pixels > block.rows and 2 * width * depth > block.group else target.int8_instruction
 
 
 def _linear_step(access: Access, extent: tuple[int, ...]) -> int | None:
