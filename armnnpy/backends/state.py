@@ -1,6 +1,7 @@
 """The values of a model's variables in one stream."""
 
-from collections.abc import ItemsView, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import ItemsView, Iterable, Mapping
 
 import numpy as np
 
@@ -9,12 +10,34 @@ from armnnpy.tensor import Array, TensorInfo, Variable
 _LINE, _PAGE = 64, 4096
 
 
+class Mirror(ABC):
+    """Variables in a device's own memory."""
+
+    def __init__(self) -> None:
+        self.current: set[Variable] = set()
+        """The variables whose value is here. The host's array of such a one is out of date."""
+
+    @abstractmethod
+    def upload(self, values: Iterable[tuple[Variable, Array]]) -> None:
+        """Copies each array to its variable, and waits for that."""
+
+    @abstractmethod
+    def download(self, values: Iterable[tuple[Variable, Array]]) -> None:
+        """Copies each variable to its array, and waits for that."""
+
+
 class State:
-    """Host arrays, one for each variable. That of a variable with a static shape never moves."""
+    """Host arrays, one for each variable. That of a variable with a static shape never moves.
+
+    A variable that only one device uses stays in that device's `Mirror`. Whoever asks for its array may keep that and
+    write to it, so from then on the variable only visits the device, for one call at a time.
+    """
 
     def __init__(self, initial: "State | None" = None) -> None:
         self._initial = initial
         self._values: dict[Variable, Array] = {}
+        self._on_host: set[Variable] = set()
+        self.mirror: Mirror | None = None
 
     @staticmethod
     def holding(values: Mapping[Variable, Array]) -> "State":
@@ -23,16 +46,37 @@ class State:
         return state
 
     def items(self) -> ItemsView[Variable, Array]:
-        return self._values.items()
+        return {variable: self[variable] for variable in self._values}.items()
 
     def __len__(self) -> int:
         return len(self._values)
 
     def __getitem__(self, variable: Variable) -> Array:
-        if variable not in self._values:
-            is_zero = self._starts_as_zero_bytes(variable)
-            self._values[variable] = _zeros(variable.info) if is_zero else self._start(variable).copy()
-        return self._values[variable]
+        if variable not in self._on_host:
+            if self.mirror and variable in self.mirror.current:
+                self.mirror.download([(variable, self._values[variable])])
+                self.mirror.current.remove(variable)
+            self._on_host.add(variable)
+        return self._array(variable)
+
+    def to_mirror(self, used: frozenset[Variable]) -> None:
+        """Before a call on the device: gives it those of these variables that it lacks."""
+        assert self.mirror is not None
+        if missing := used - self.mirror.current:
+            self.mirror.upload((variable, self._array(variable)) for variable in missing)
+            self.mirror.current |= missing - self._on_host
+
+    def from_mirror(self, written: frozenset[Variable]) -> None:
+        """After a call on the device: takes back those of these variables that live on the host."""
+        assert self.mirror is not None
+        if visitors := written & self._on_host:
+            self.mirror.download((variable, self._array(variable)) for variable in visitors)
+
+    def drop_mirror(self) -> None:
+        """Brings every variable to the host, so that the values outlast the device's memory."""
+        if self.mirror:
+            self.mirror.download((variable, self._values[variable]) for variable in self.mirror.current)
+        self.mirror = None
 
     def assign(self, variable: Variable, value: Array) -> None:
         if variable.info.is_static:
@@ -41,11 +85,21 @@ class State:
             self._values[variable] = value.copy()
 
     def reset(self) -> None:
+        if self.mirror:
+            self.mirror.current.clear()
         for variable, value in self._values.items():
             if self._starts_as_zero_bytes(variable):
                 _clear(value)
+            elif variable.info.is_static:
+                value[...] = self._start(variable)
             else:
-                self.assign(variable, self._start(variable))
+                self._values[variable] = self._start(variable).copy()
+
+    def _array(self, variable: Variable) -> Array:
+        if variable not in self._values:
+            is_zero = self._starts_as_zero_bytes(variable)
+            self._values[variable] = _zeros(variable.info) if is_zero else self._start(variable).copy()
+        return self._values[variable]
 
     def _starts_as_zero_bytes(self, variable: Variable) -> bool:
         info, is_initialized = variable.info, self._initial is not None and variable in self._initial._values
@@ -73,6 +127,10 @@ class RenamedState(State):
 
     def assign(self, variable: Variable, value: Array) -> None:
         self._state.assign(self._originals.get(variable, variable), value)
+
+    def _array(self, variable: Variable) -> Array:
+        self._on_host.add(variable)  # the other state's users see only the host's array
+        return self[variable]
 
 
 def _zeros(info: TensorInfo) -> Array:

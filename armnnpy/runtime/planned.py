@@ -66,6 +66,7 @@ def initial_state(network: Network, planner: Planner) -> State:
     with contextlib.closing(Stream(planner, State())) as setup:
         for initializer in network.initializers:
             setup.loaded(initializer, ()).run(())
+    setup.state.drop_mirror()
     return setup.state
 
 

@@ -30,6 +30,11 @@ class Progress:
             elif self._bar is not None:
                 self._bar.stop()
 
+    def show(self) -> None:
+        """Shows the bar now, before a step that is known to be long."""
+        self._start -= _QUIET_SECONDS
+        self._show()
+
     def _show(self) -> None:
         if self._bar is None:
             if time.monotonic() - self._start < _QUIET_SECONDS or not (sys.stderr and sys.stderr.isatty()):

@@ -9,8 +9,8 @@ import pytest
 from gpu.networks import network_of
 
 import armnnpy
-from armnnpy import MeanDescriptor, TensorInfo, TransposeDescriptor
-from armnnpy.backends.cl.runtime import launches, programs, queue
+from armnnpy import MeanDescriptor, Network, TensorInfo, TransposeDescriptor
+from armnnpy.backends.cl.runtime import launches, parallel_builds, programs, queue
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
 
 OUT_OF_RESOURCES = -5
@@ -95,6 +95,24 @@ def test_a_second_process_builds_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(programs.Compiler, "_compile", lambda *_: pytest.fail("it was built again"))
     x = np.arange(16, dtype=np.float32).reshape(2, 8)
     assert load(cache_dir=tmp_path).run(x)[0].tolist() == [3.5, 11.5]
+
+
+@pytest.mark.parametrize("works", [True, False], ids=["a worker", "a worker that fails"])
+def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path, works):
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(parallel_builds, "LEAST_SHARE", 1)
+    if not works:
+        monkeypatch.setattr(parallel_builds.build_worker, "__file__", str(tmp_path / "missing.py"))
+    built, compile_here = [], programs.Compiler._compile
+    monkeypatch.setattr(programs.Compiler, "_compile", lambda *args: built.append(args) or compile_here(*args))
+    network = Network()
+    turned = network.add(TransposeDescriptor((1, 0)), network.add_input(TensorInfo((2, 8))))
+    network.add_output(turned)
+    network.add_output(network.add(MeanDescriptor((1,)), turned))
+    x = np.arange(16, dtype=np.float32).reshape(2, 8)
+    transposed, mean = load(network, cache_dir=tmp_path, vendor_paths=False).run(x)
+    assert np.array_equal(transposed, x.T) and np.array_equal(mean, x.mean(0))
+    assert len(built) == (1 if works else 2)
 
 
 def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):

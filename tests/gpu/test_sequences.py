@@ -4,8 +4,8 @@ import pytest
 from gpu.networks import convolve
 from harness import ModelWriter, random_array
 
-from armnnpy import ArmnnWarning
-from armnnpy.backends.cl.runtime import launches
+from armnnpy import ArmnnWarning, ConcatDescriptor, Network, SoftmaxDescriptor, TensorInfo
+from armnnpy.backends.cl.runtime import sequences
 from armnnpy.backends.cl.runtime.device import open_device
 from armnnpy.backends.cl.runtime.queue import Queue
 
@@ -41,19 +41,36 @@ def test_a_model_is_one_launch_run_after_run(on_gpu, pretend, any_variant, queue
     assert queued == ["sequence"] * len(cases)
 
 
-def test_steps_with_the_same_code_keep_their_own_weights(on_gpu, pretend, queued, rng):
+@pytest.mark.parametrize("count", [4, 70], ids=["compared", "from a table"])
+def test_steps_with_the_same_code_keep_their_own_weights(on_gpu, pretend, queued, rng, count):
     pretend(sequences=True, units=3, max_group=32)
     w = ModelWriter(rng)
     y = w.input((1, 5, 5, 8))
-    for _ in range(4):
+    for _ in range(count):
         y = convolve(w, y, 8)
     on_gpu(w.finish(y))
     assert queued == ["sequence"]
 
 
+def test_steps_of_one_block_follow_each_other_without_tickets(on_gpu, pretend, rng, monkeypatch):
+    pretend(sequences=True, units=3, max_group=32)
+    tickets, program = [], sequences.sequence_program
+    monkeypatch.setattr(
+        sequences,
+        "sequence_program",
+        lambda steps, *rest: tickets.extend(s.tickets for s in steps) or program(steps, *rest),
+    )
+    network = Network()
+    first = network.add(SoftmaxDescriptor(), network.add_input(TensorInfo((1, 20))))
+    left, right = (network.add(SoftmaxDescriptor(beta=beta), first) for beta in (30.0, 50.0))
+    network.add_output(network.add(ConcatDescriptor(0), left, right))
+    on_gpu(network, *([random_array(rng, (1, 20), "float32")] for _ in range(3)))
+    assert tickets[:3] == [1, 0, 1]
+
+
 def test_a_sequence_that_does_not_build_runs_as_single_kernels(on_gpu, pretend, queued, rng, monkeypatch):
     pretend(sequences=True, units=2, max_group=32)
-    monkeypatch.setattr(launches, "sequence_program", lambda *_: "not OpenCL")
+    monkeypatch.setattr(sequences, "sequence_program", lambda *_: "not OpenCL")
     with pytest.warns(ArmnnWarning, match="cannot merge"):
         on_gpu(branching_model(rng, "float32"))
     assert len(queued) > 1 and "sequence" not in queued

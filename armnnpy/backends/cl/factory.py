@@ -3,8 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, buffer_blocks
@@ -16,15 +15,18 @@ from armnnpy.backends.cl.runtime.faults import Faults
 from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle
 from armnnpy.backends.cl.runtime.memory import Memory, share_places
 from armnnpy.backends.cl.runtime.queue import Command, Launch, Queue
+from armnnpy.backends.cl.runtime.variables import DeviceVariables
 from armnnpy.backends.contract import LoadContext, Part, Workload, WorkloadFactory
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
+from armnnpy.compiler.ir.view import View
 from armnnpy.network import Layer, Tensor, Variable
-from armnnpy.tensor import Array
 from armnnpy.utils.progress import Progress
 
 _LAUNCHES_PER_FLUSH = 16
 """Phone drivers start nothing until they are told to."""
+_OVERLAPPING_STEPS = 8
+"""How far apart two layers may be that a persistent kernel should be free to run side by side."""
 
 
 class ClWorkloadFactory(WorkloadFactory):
@@ -38,12 +40,11 @@ class ClWorkloadFactory(WorkloadFactory):
         visible = {*part.imports, *part.exports}
         layouts = choose_layouts(kernels, visible, traits, images=cl.uses_images, halves=fast_math)
         self.target = Target(traits, layouts, fast_math)
-        self._places = share_places(buffer_blocks(part), layouts)
-        self._variables: dict[Variable | None, Tensor] = {}
+        self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
         self._memories: dict[Tensor, Memory] = {}
         self._handles: dict[Tensor, ClTensorHandle] = {}
         self._launches: list[Launch] = []
-        self._progress = Progress("Compiling for GpuAcc", len(layers))
+        self._progress = Progress("Generating kernels for GpuAcc", len(layers))
         pause = functools.partial(cl.compiler.kernel, kernel_file("pause"), "pause") if traits.ptx else None
         with self.device.blame("create a queue"):
             self.queue = Queue(self.device, pause)
@@ -57,7 +58,6 @@ class ClWorkloadFactory(WorkloadFactory):
             return super().create_workload(layer)
 
     def handle(self, tensor: Tensor) -> ClTensorHandle:
-        tensor = self._canonical(tensor)
         if tensor not in self._handles:
             users = (layer for layer in self.part.layers.values() if tensor in (*layer.operands, *layer.outputs))
             with self.device.blame(f"allocate {tensor.info} for the {next(users, 'model')}"):
@@ -70,17 +70,16 @@ class ClWorkloadFactory(WorkloadFactory):
 
     def memory_of(self, tensor: Tensor) -> Memory | None:
         """Where a tensor of the plan or a variable is kept. A kernel's own temporary has no place here."""
-        if isinstance(tensor, StateTensor) or tensor in self._places:
-            return self._memory(self._canonical(tensor))
-        return None
+        if isinstance(tensor, StateTensor) and tensor.variable:
+            state = self.context.state
+            if not isinstance(state.mirror, DeviceVariables):
+                state.mirror = DeviceVariables(self.device)
+            return state.mirror.memory(tensor.variable)
+        return self._memory(tensor) if tensor in self._places else None
 
     def chain(self, workloads: Sequence[Any]) -> Callable[[], object]:
         """Queues the workloads' kernels in one go, with neighbouring short ones as one persistent kernel."""
-        launches: list[Launch] = []
-        steps = [step for workload in workloads for step in workload.take_kernels()]
-        for kind, group in itertools.groupby(steps, type):
-            run = list(group)
-            launches += run if kind is Launch else self.cl.launcher.merged(run)
+        launches = self.cl.launcher.merged([each for workload in workloads for each in workload.take_kernels()])
         self._launches += launches
         commands: list[Command] = []
         for count, launch in enumerate(launches, 1):
@@ -91,23 +90,20 @@ class ClWorkloadFactory(WorkloadFactory):
         return self.with_variables(functools.partial(self.queue.run, commands), workloads)
 
     def with_variables(self, call: Callable[[], Any], workloads: Sequence[Any]) -> Callable[[], Any]:
-        """Variables live on the host, where other backends and `reset` reach them, and visit the device for a call."""
+        """The call, with the variables that it uses on the device first, and those that the host uses back after it."""
         kernels: list[Kernel] = [kernel for workload in workloads for kernel in workload.layer.kernels]
-        used = self._state_of([view.tensor for kernel in kernels for view in (kernel.output, *kernel.sources)])
-        written = self._state_of([kernel.output.tensor for kernel in kernels])
-        downloads, run = [command for handle in written for command in handle.downloads], self.queue.run
+        used = _variables(view for kernel in kernels for view in (kernel.output, *kernel.sources))
+        written = _variables(kernel.output for kernel in kernels)
+        state, wait = self.context.state, self.faults.wait
 
-        def visit() -> Any:
-            for handle, value in used.items():
-                handle.write(value)
+        def call_with_variables() -> Any:
+            state.to_mirror(used)
             result = call()
-            run(downloads)
-            self.faults.wait()
-            for handle, value in written.items():
-                value[...] = handle.read()
+            wait()
+            state.from_mirror(written)
             return result
 
-        return visit if used else call
+        return call_with_variables if used else call
 
     def close(self) -> None:
         handles, self._handles, self._memories, self._launches = self._handles, {}, {}, []
@@ -118,16 +114,13 @@ class ClWorkloadFactory(WorkloadFactory):
                     handle.close()
                 self.queue.handle.finish()
 
-    def _state_of(self, tensors: list[Tensor]) -> dict[ClTensorHandle, Array]:
-        own = [(tensor, tensor.variable) for tensor in tensors if isinstance(tensor, StateTensor)]
-        return {self.handle(tensor): self.context.state[variable] for tensor, variable in own if variable}
-
-    def _canonical(self, tensor: Tensor) -> Tensor:
-        """Each layer has its own tensor for a variable. The first one that is seen stands for them all."""
-        return self._variables.setdefault(tensor.variable, tensor) if isinstance(tensor, StateTensor) else tensor
-
     def _memory(self, tensor: Tensor) -> Memory:
         owner = self._places.get(tensor, tensor)
         if owner not in self._memories:
             self._memories[owner] = Memory.empty(self.device, self.target.layouts[owner], owner.info.size)
         return self._memories[owner]
+
+
+def _variables(views: Iterable[View]) -> frozenset[Variable]:
+    tensors = (view.tensor for view in views)
+    return frozenset(tensor.variable for tensor in tensors if isinstance(tensor, StateTensor) and tensor.variable)

@@ -11,6 +11,8 @@ from armnnpy.utils.integers import ceil_div
 
 SEQUENCE = "sequence"
 
+_MOST_COMPARED = 4
+"""Up to this many steps with the same code find their arguments by comparisons, which are quicker than a table."""
 _MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
 _FUNCTION_OR_TYPE = re.compile(r"^(?:INLINE \w+ (?:NAMED\()?|} |typedef \w+ )(\w+)", re.MULTILINE)
 
@@ -19,10 +21,12 @@ class SequenceEntry(NamedTuple):
     """One step of a sequence."""
 
     code: KernelCode
-    addresses: list[str]
-    """Each of the step's arguments, as an expression of the persistent kernel's arguments."""
+    in_buffers: tuple[bool, ...]
+    """For each of its arguments: whether it is a buffer, and not one of the packed constants."""
+    places: list[int]
+    """For each of its arguments: the buffer's number, or the constant's offset."""
     tickets: int
-    """How many work groups share its blocks."""
+    """How many work groups share its blocks. With 0, the group that ran the step before goes on to this one."""
     after: int
     """How many of the sequence's tickets must be done before it starts."""
 
@@ -35,34 +39,55 @@ def single_program(code: KernelCode, traits: Traits) -> str:
 
 def sequence_program(calls: Sequence[SequenceEntry], buffers: int, traits: Traits) -> str:
     """A persistent kernel. It takes the counters, the constants, and this many buffers named b0, b1 and so on."""
-    units: dict[tuple[str, int], dict[int, SequenceEntry]] = {}
+    units: dict[tuple[str, int, tuple[bool, ...]], dict[int, SequenceEntry]] = {}
     for step, call in enumerate(calls):
-        units.setdefault((call.code.text, call.code.groups), {})[step] = call
+        units.setdefault((call.code.text, call.code.groups, call.in_buffers), {})[step] = call
     ends = list(itertools.accumulate(call.tickets for call in calls))
     cases = [_case(number, steps) for number, steps in enumerate(units.values())]
     macros = {
         "BUFFERS": ", ".join(f"global uchar *b{number}" for number in range(buffers)),
         "TICKETS": ends[-1],
-        "TICKET_STARTS": ", ".join(map(str, [0, *ends])),
+        "TICKET_STARTS": ", ".join(map(str, [0, *ends, ends[-1] + 1])),
         "TICKET_WAITS": ", ".join(str(call.after) for call in calls),
+        "HAS_CHAINS": int(not all(call.tickets for call in calls)),
         "STEP_CASES": " \\\n  ".join(cases),
         "WORKER_THREADS": traits.max_group,
     }
+    if any(len(steps) > _MOST_COMPARED for steps in units.values()):
+        macros |= _argument_table(calls, buffers)
     prelude = _prelude([call.code for call in calls], traits, macros)
-    texts = [_isolated(text, number) for number, (text, _) in enumerate(units)]
+    texts = [_isolated(text, number) for number, (text, *_) in enumerate(units)]
     return "\n".join([prelude, *texts, kernel_file(SEQUENCE)])
+
+
+def _argument_table(calls: Sequence[SequenceEntry], buffers: int) -> dict[str, object]:
+    firsts = itertools.accumulate((len(call.places) for call in calls), initial=0)
+    return {
+        "BUFFER_COUNT": buffers,
+        "LIST_BUFFERS": " ".join(f"buffers[{number}] = b{number};" for number in range(buffers)),
+        "FIRST_PLACES": ", ".join(map(str, firsts)),
+        "PLACES": ", ".join(str(place) for call in calls for place in call.places),
+    }
 
 
 def _case(unit: int, steps: Mapping[int, SequenceEntry]) -> str:
     """Steps with the same code share one call of it, so that it is compiled once."""
-    *others, (_, last) = steps.items()
-    code, pointers = last.code, []
-    for index, operand in enumerate(code.operands.values()):
-        choices = "".join(f"step == {step} ? {call.addresses[index]} : " for step, call in others)
-        pointers.append(f"({operand.pointer_type})({choices}{last.addresses[index]})")
+    code, tickets = next(iter(steps.values())).code, max(1, *(call.tickets for call in steps.values()))
+    pointers = [f"({each.pointer_type})({_address(steps, index)})" for index, each in enumerate(code.operands.values())]
     labels = " ".join(f"case {step}:" for step in steps)
     call = f"run_{unit}_({', '.join(pointers)}, PLACE({code.threads}))"
-    return f"{labels} RUN_BLOCKS({last.tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+    return f"{labels} RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+
+
+def _address(steps: Mapping[int, SequenceEntry], index: int) -> str:
+    """An expression for one argument of whichever of these steps is running."""
+    *others, (_, last) = steps.items()
+    form = "b{}" if last.in_buffers[index] else "(constants + {})"
+    others = [(step, call) for step, call in others if call.places[index] != last.places[index]]
+    if len(others) >= _MOST_COMPARED:
+        return f"buffers[PLACE_OF({index})]" if last.in_buffers[index] else form.format(f"PLACE_OF({index})")
+    choices = "".join(f"step == {step} ? {form.format(call.places[index])} : " for step, call in others)
+    return choices + form.format(last.places[index])
 
 
 def _prelude(codes: Sequence[KernelCode], traits: Traits, own: Mapping[str, object]) -> str:

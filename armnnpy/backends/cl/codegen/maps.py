@@ -49,7 +49,7 @@ def generate(maps: Sequence[Map], target: Target) -> KernelCode:
         output = kernel.output
         kernel = Map(output, legalize_rescales(kernel.epilogue, output.shape))
         index = {"element": range(len(output.shape))}
-        lanes = TEXEL if is_aligned(output, index, TEXEL) and _is_worth_vectors(kernel, target) else 1
+        lanes = next((each for each in _worthwhile_lanes(kernel, target) if is_aligned(output, index, each)), 1)
         source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output)
         calls.insert(0, f"MAP(map{number}, {groups}u, {output.size}u, {lanes})")
         groups += ceil_div(output.size, lanes * threads)
@@ -58,9 +58,17 @@ def generate(maps: Sequence[Map], target: Target) -> KernelCode:
     return source.code("map", groups, threads)
 
 
-def _is_worth_vectors(kernel: Map, target: Target) -> bool:
-    """A small map is as quick with a thread for each element, and builds sooner."""
-    return bool(target.layouts[kernel.output.tensor].image) or kernel.output.size > 256 * target.traits.units
+def _worthwhile_lanes(kernel: Map, target: Target) -> list[int]:
+    """A small map is as quick with a thread for each element, and builds sooner.
+
+    In a persistent kernel it is quicker still as one block, which can follow another such step without waiting.
+    """
+    size, traits = kernel.output.size, target.traits
+    if target.layouts[kernel.output.tensor].image or size > 256 * traits.units:
+        return [TEXEL]
+    if traits.in_sequence and size > traits.max_group:
+        return [lanes for lanes in (TEXEL, 2 * TEXEL) if size <= lanes * traits.max_group]
+    return []
 
 
 def _may_overlap(first: View, second: View) -> bool:

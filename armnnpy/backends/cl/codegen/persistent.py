@@ -12,6 +12,8 @@ from armnnpy.compiler.ir.kernels import Convolution, Kernel, MatMul
 
 _REGISTERS = 255
 """A persistent kernel has one work group on each compute unit, so each thread may use every register it can address."""
+_ADDRESS_BYTES = 4096
+"""The local memory in which it keeps its buffers' addresses."""
 
 # What one compute unit gets through in about the time of a launch.
 _MOST_BYTES = 150_000
@@ -29,7 +31,9 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
     work = sum(_product_work(kernel, target) for kernel in kernels)
     if max(moved / _MOST_BYTES, work) > traits.units:
         return None
-    return dataclasses.replace(target, traits=dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS))
+    room = traits.local_bytes - _ADDRESS_BYTES
+    inside = dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS, local_bytes=room)
+    return dataclasses.replace(target, traits=inside)
 
 
 def _product_work(kernel: Kernel, target: Target) -> float:

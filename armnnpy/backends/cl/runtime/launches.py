@@ -1,68 +1,29 @@
 """From generated code to launches: one for each kernel, or one persistent kernel for a sequence of short ones."""
 
-import functools
+import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from armnnpy.backends.cl.codegen.linking import SEQUENCE, SequenceEntry, sequence_program, single_program
-from armnnpy.backends.cl.codegen.source import KernelCode
+from armnnpy.backends.cl.codegen.linking import SEQUENCE, single_program
+from armnnpy.backends.cl.runtime.bound import BoundKernel, Configured
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
-from armnnpy.backends.cl.runtime.memory import Constants, Memory, Pack
+from armnnpy.backends.cl.runtime.memory import Constants, Memory
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.runtime.queue import Launch
+from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_sequences
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.errors import ArmnnWarning, ExecutionError
-from armnnpy.network import Layer
 from armnnpy.tensor import Array
-
-MOST_STEPS = 64
+from armnnpy.utils.progress import Progress
 
 _COUNTER_WORDS = 128
 
 
 class GroupTooLargeError(ExecutionError):
     """The built kernel needs so many registers that the device cannot run work groups of its size."""
-
-
-@dataclass(eq=False)
-class BoundKernel:
-    """A kernel's code with its arguments: memory on the device, or a constant that is not there yet."""
-
-    code: KernelCode
-    arguments: list[Memory | Array]
-    layer: Layer
-
-    @functools.cached_property
-    def touched(self) -> set[Memory]:
-        return {each for each in self.arguments if isinstance(each, Memory)}
-
-    @functools.cached_property
-    def written(self) -> set[Memory]:
-        pairs = zip(self.code.operands, self.arguments)
-        return {memory for tensor, memory in pairs if tensor in self.code.written and isinstance(memory, Memory)}
-
-    def must_follow(self, earlier: "BoundKernel") -> bool:
-        return bool(self.written & earlier.touched or self.touched & earlier.written)
-
-
-def _sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
-    """Cuts the steps into sequences that fit the device."""
-    launch: list[BoundKernel] = []
-    buffers, constants = set[Memory](), 0
-    for step in steps:
-        own = sum(each.nbytes for each in step.arguments if not isinstance(each, Memory))
-        buffers, constants = buffers | step.touched, constants + own
-        fits = len(buffers) + 2 <= traits.max_arguments and constants < min(traits.max_allocation, 2**31) // 2
-        if launch and not (fits and len(launch) < MOST_STEPS):
-            yield launch
-            launch, buffers, constants = [], step.touched, own
-        launch.append(step)
-    if launch:
-        yield launch
 
 
 class Launcher:
@@ -72,49 +33,70 @@ class Launcher:
         self._device, self._compiler, self._traits = device, compiler, traits
         self._constants = Constants(device)
 
+    def merged(self, configured: Sequence[Configured]) -> list[Launch]:
+        """The fewest launches that run these kernels in order. Their programs are built side by side."""
+        jobs = list(self._jobs(configured))
+        launches: list[Launch] = []
+        with self._compiler.building([text for job in jobs for text in self._texts(job)]) as has_work:
+            progress = Progress("Compiling for GpuAcc", len(jobs))
+            if has_work:  # one program may be the whole wait
+                progress.show()
+            for job in jobs:
+                with progress.step():
+                    launches += self.alone(job) if isinstance(job, Configured) else self._persistent_or_alone(job)
+        return launches
+
+    def alone(self, configured: Configured) -> list[Launch]:
+        """A launch for each kernel. Only a built kernel tells how large its groups may be: they are halved to fit."""
+        if not configured.launches:
+            with self._device.blame(f"build the {configured.kernels[0].layer}"):
+                try:
+                    configured.launches = [self.single(kernel) for kernel in configured.kernels]
+                except GroupTooLargeError:
+                    configured.launches = self.alone(configured.smaller())
+        return configured.launches
+
     def single(self, step: BoundKernel) -> Launch:
         code = step.code
         kernel = self._compiler.kernel(single_program(code, self._traits), code.name)
-        memories = [each if isinstance(each, Memory) else self._constants[each] for each in step.arguments]
+        memories = list(map(self.on_device, step.arguments))
         return self._bound(Launch(code.name, kernel, code.groups, code.threads, memories, str(step.layer)))
 
-    def alone(self, step: Launch | BoundKernel) -> Launch:
-        """A launch of its own, for a kernel that was meant to join a sequence."""
-        if isinstance(step, Launch):
-            return step
-        with self._device.blame(f"build the {step.layer}"):
-            return self.single(step)
+    def on_device(self, argument: Memory | Array) -> Memory:
+        return argument if isinstance(argument, Memory) else self._constants[argument]
 
-    def merged(self, steps: Sequence[BoundKernel]) -> Iterator[Launch]:
-        """The fewest launches that run these kernels in order."""
-        for sequence in _sequences(steps, self._traits):
-            try:
-                yield self._persistent(sequence) if len(sequence) > 1 else self.alone(sequence[0])
-            except (opencl().Error, GroupTooLargeError) as error:
-                yield from map(self.alone, sequence)  # this names the layer, if one is at fault
-                cause = f"GpuAcc runs slower, because {self._device.name} cannot merge its launches: {error!s:.500}"
-                warnings.warn(cause, ArmnnWarning, stacklevel=1)
+    def _jobs(self, configured: Sequence[Configured]) -> Iterator[Configured | PersistentKernel]:
+        for in_sequence, group in itertools.groupby(configured, lambda each: each.in_sequence):
+            run = list(group)
+            steps = [step for each in run for step in each.kernels]
+            if in_sequence and len(steps) > 1:
+                yield from (PersistentKernel(part, self._traits) for part in cut_sequences(steps, self._traits))
+            else:
+                yield from run
 
-    def _persistent(self, steps: Sequence[BoundKernel]) -> Launch:
-        traits, waves, packed = self._traits, _waves(steps), Pack()
-        buffers = list(dict.fromkeys(each for step in steps for each in step.arguments if isinstance(each, Memory)))
+    def _texts(self, job: Configured | PersistentKernel) -> list[str]:
+        if isinstance(job, PersistentKernel):
+            return [job.text]
+        return [single_program(kernel.code, self._traits) for kernel in job.kernels]
 
-        def address(argument: Memory | Array) -> str:
-            if isinstance(argument, Memory):
-                return f"b{buffers.index(argument)}"
-            return f"(constants + {packed.add(argument)})"
+    def _persistent_or_alone(self, sequence: PersistentKernel) -> list[Launch]:
+        try:
+            return [self._persistent(sequence)]
+        except (opencl().Error, GroupTooLargeError) as error:
+            cause = f"GpuAcc runs slower, because {self._device.name} cannot merge its launches: {error!s:.500}"
+        launches = []
+        for step in sequence.steps:
+            with self._device.blame(f"build the {step.layer}"):  # this names the layer, if one is at fault
+                launches.append(self.single(step))
+        warnings.warn(cause, ArmnnWarning, stacklevel=1)
+        return launches
 
-        calls = list[SequenceEntry]()
-        for wave in waves:
-            after = sum(call.tickets for call in calls)
-            for step in wave:
-                tickets = min(step.code.groups, traits.units)
-                calls.append(SequenceEntry(step.code, list(map(address, step.arguments)), tickets, after))
-        kernel = self._compiler.kernel(sequence_program(calls, len(buffers), traits), SEQUENCE)
+    def _persistent(self, sequence: PersistentKernel) -> Launch:
+        kernel = self._compiler.kernel(sequence.text, SEQUENCE)
         counters = Memory.holding(self._device, np.zeros(_COUNTER_WORDS, np.uint32), writable=True)
-        memories = [counters, self._constants[packed.joined()], *buffers]
-        owner = f"layers from the {steps[0].layer} to the {steps[-1].layer}"
-        return self._bound(Launch(SEQUENCE, kernel, traits.units, traits.max_group, memories, owner))
+        memories = [counters, self._constants[sequence.constants.joined()], *sequence.buffers]
+        owner = f"layers from the {sequence.steps[0].layer} to the {sequence.steps[-1].layer}"
+        return self._bound(Launch(SEQUENCE, kernel, self._traits.units, self._traits.max_group, memories, owner))
 
     def _bound(self, launch: Launch) -> Launch:
         query: Any = opencl().kernel_work_group_info.WORK_GROUP_SIZE
@@ -124,16 +106,3 @@ class Launcher:
             launch.kernel.set_arg(number, memory.handle)
         Process.owners.add(launch)
         return launch
-
-
-def _waves(steps: Sequence[BoundKernel]) -> list[list[BoundKernel]]:
-    """Groups the steps into waves, whose members may run side by side. Each step goes in the earliest that it can."""
-    waves: list[list[BoundKernel]] = []
-    for step in steps:
-        first = len(waves)
-        while first and not any(map(step.must_follow, waves[first - 1])):
-            first -= 1
-        if first == len(waves):
-            waves.append([])
-        waves[first].append(step)
-    return waves

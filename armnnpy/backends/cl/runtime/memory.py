@@ -15,6 +15,7 @@ from armnnpy.network import Tensor
 from armnnpy.tensor import Array
 
 _ALIGNMENT = 128
+_MOST_RESTING_BYTES = 1 << 20
 _CHANNEL_TYPES = {"float32": "FLOAT", "float16": "HALF_FLOAT", "uint8": "UNSIGNED_INT8", "bool": "UNSIGNED_INT8"}
 
 
@@ -82,19 +83,21 @@ def _bytes_of(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts) -> dict[Tensor, Tensor]:
+def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts, rest: int = 0) -> dict[Tensor, Tensor]:
     """Lets tensors that are never alive together share memory. Maps each to the largest of its group, which owns it.
 
     Whole objects are reused, not parts of one arena: images cannot overlap, and devices limit an allocation's size.
+    A small tensor's memory then rests for `rest` steps, so that sharing it does not keep neighbours from overlapping.
     """
-    pools: dict[Layout | None, list[list[Tensor]]] = {}
+    pools: dict[tuple[Layout | None, int], list[list[Tensor]]] = {}
 
     def size(tensor: Tensor) -> int:
         return tensor.info.size * layouts[tensor].dtype.itemsize
 
     for tensor in sorted(blocks, key=lambda tensor: blocks[tensor].first):
-        pool = pools.setdefault(layouts[tensor] if layouts[tensor].image else None, [])
-        free = [users for users in pool if blocks[users[-1]].last < blocks[tensor].first]
+        gap = rest if size(tensor) <= _MOST_RESTING_BYTES else 0
+        pool = pools.setdefault((layouts[tensor] if layouts[tensor].image else None, gap), [])
+        free = [users for users in pool if blocks[users[-1]].last + gap < blocks[tensor].first]
         if free:
             min(free, key=lambda users: abs(size(users[-1]) - size(tensor))).append(tensor)
         else:

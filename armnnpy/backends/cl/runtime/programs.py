@@ -5,11 +5,12 @@ import linecache
 import threading
 import warnings
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+from armnnpy.backends.cl.runtime.parallel_builds import LEAST_SHARE, Worker, shares_for_workers
 from armnnpy.backends.cl.traits import Dot
 
 KEPT_PROGRAMS = 512
@@ -30,6 +31,7 @@ _recent = _Recent()
 class Compiler:
     def __init__(self, device: Device, cache: DiskCache, dot: Dot | None = None) -> None:
         self._device, self._cache = device, cache
+        self._workers: dict[str, Worker] = {}
         self._flags = ["-w"]
         if device.traits.exact_division:
             self._flags.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -39,18 +41,52 @@ class Compiler:
 
     def kernel(self, text: str, name: str) -> Any:
         """A new kernel object, with no arguments set."""
-        key = f"OpenCL program 1\n{self._device.identity}\n{self._flags}\n{text}"
-        # Another cache folder must be filled too, so it is part of what is remembered.
-        remembered = f"{self._cache.folder}\n{id(self._device)}\n{key}"
         with _recent.lock:
-            program = _recent.programs.pop(remembered, None) or self._stored(key) or self._compile(key, text)
-            _recent.programs[remembered] = program
-            if len(_recent.programs) > KEPT_PROGRAMS:
-                _recent.programs.popitem(last=False)
-            return _new_kernel(program, name)
+            return _new_kernel(self._known(text) or self._remember(text, self._build(text)), name)
 
-    def _stored(self, key: str) -> Any:
-        cl, binary = opencl(), self._cache.get(key)
+    @contextlib.contextmanager
+    def building(self, texts: Sequence[str]) -> Iterator[bool]:
+        """Lets other processes start on the programs that `kernel` is about to be asked for.
+
+        Yields whether building them will take a second or more.
+        """
+        with _recent.lock:
+            missing = [text for text in dict.fromkeys(texts) if not self._known(text)]
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(self._workers.clear)
+            with contextlib.suppress(OSError):  # what no worker takes is built here
+                for share in shares_for_workers(missing):
+                    self._workers |= dict.fromkeys(share, Worker(self._device, self._flags, share, cleanup))
+            yield sum(map(len, missing)) >= LEAST_SHARE
+
+    def _key(self, text: str) -> str:
+        return f"OpenCL program 1\n{self._device.identity}\n{self._flags}\n{text}"
+
+    def _known(self, text: str) -> Any:
+        """The program, if it is in memory or on disk."""
+        program = _recent.programs.pop(self._recent_key(text), None)
+        program = program or self._from_binary(self._cache.get(self._key(text)))
+        return program and self._remember(text, program)
+
+    def _recent_key(self, text: str) -> str:
+        # Another cache folder must be filled too, so it is part of what is remembered.
+        return f"{self._cache.folder}\n{id(self._device)}\n{self._key(text)}"
+
+    def _remember(self, text: str, program: Any) -> Any:
+        _recent.programs[self._recent_key(text)] = program
+        if len(_recent.programs) > KEPT_PROGRAMS:
+            _recent.programs.popitem(last=False)
+        return program
+
+    def _build(self, text: str) -> Any:
+        binary = self._workers[text].binary(text) if text in self._workers else None
+        if binary and (program := self._from_binary(binary)):
+            self._cache.put(self._key(text), binary)
+            return program
+        return self._compile(self._key(text), text)
+
+    def _from_binary(self, binary: bytes | None) -> Any:
+        cl = opencl()
         if not binary:
             return None
         with contextlib.suppress(cl.Error), _quiet():  # a driver may refuse a binary that it once gave

@@ -10,7 +10,7 @@ from armnnpy.backends.accelerated import KernelWorkload, WorkloadTable
 from armnnpy.backends.cl.codegen import maps
 from armnnpy.backends.cl.codegen.persistent import persistent_kernel_target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
-from armnnpy.backends.cl.runtime.launches import BoundKernel, GroupTooLargeError
+from armnnpy.backends.cl.runtime.bound import Configured
 from armnnpy.backends.cl.runtime.queue import Command, Launch
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.backends.cl.workloads.builder import Builder, Built
@@ -39,7 +39,7 @@ class ClWorkload(KernelWorkload):
     def __init__(self, layer: LoweredLayer, factory: ClWorkloadFactory) -> None:
         super().__init__(layer, factory)
         self.factory, self.queue = factory, factory.queue
-        self._built = self._configure_all()
+        self._configured = self._configure_all()
         exports = [factory.handle(tensor) for tensor in layer.outputs if tensor in factory.part.exports]
         self.downloads = [*factory.faults.downloads(layer), *(each for handle in exports for each in handle.downloads)]
 
@@ -75,7 +75,7 @@ class ClWorkload(KernelWorkload):
     @classmethod
     @abstractmethod
     def configure(cls, kernels: Sequence[Any], builder: Builder) -> Built:
-        """Picks a variant, generates its code, builds it and binds its arguments. Only maps come several at a time."""
+        """Picks a variant, generates its code and binds its arguments. Only maps come several at a time."""
 
     def execute(self) -> None:
         self.factory.with_variables(functools.partial(self.queue.run, self.commands), [self])()
@@ -88,36 +88,27 @@ class ClWorkload(KernelWorkload):
     @functools.cached_property
     def launches(self) -> list[Launch]:
         """A launch for each kernel, for running this workload on its own."""
-        return [self.factory.cl.launcher.alone(kernel) for kernel in self.take_kernels()]
+        return [launch for each in self.take_kernels() for launch in self.factory.cl.launcher.alone(each)]
 
     @functools.cached_property
     def commands(self) -> list[Command]:
         """The launches, and then the copies of whatever the host will read."""
         return [*map(self.queue.launch, self.launches), *self.downloads]
 
-    def take_kernels(self) -> Built:
-        """Hands the kernels over. Those not yet compiled hold packed weights on the host, so they are not kept."""
-        built = self._built or self._configure_all()
-        self._built = built if all(isinstance(kernel, Launch) for kernel in built) else []
-        return built
+    def take_kernels(self) -> list[Configured]:
+        """Hands the kernels over. A persistent kernel's steps hold packed weights on the host, so are not kept."""
+        configured = self._configured or self._configure_all()
+        self._configured = [] if any(each.in_sequence for each in configured) else configured
+        return configured
 
-    def _configure_all(self) -> Built:
-        built: list[Launch | BoundKernel] = []
-        with self.factory.device.blame(f"build the {self.layer}"):
-            for kernels in maps.batches(self.layer.kernels, self.factory.target):
-                built += self._configure_to_fit(kernels)
-        return built
-
-    def _configure_to_fit(self, kernels: Sequence[Kernel]) -> Built:
-        """Only a compiled kernel tells how large its work groups may be, so they are halved until they fit."""
-        owner = self.class_for(kernels[0], self.factory.workloads)
-        target = persistent_kernel_target(kernels, self.factory.target) or self.factory.target
-        while True:
-            try:
-                return owner.configure(kernels, Builder(self.factory, self.layer, target))
-            except GroupTooLargeError:
-                smaller = dataclasses.replace(target.traits, max_group=target.traits.max_group // 2)
-                target = dataclasses.replace(target, traits=smaller)
+    def _configure_all(self) -> list[Configured]:
+        factory, configured = self.factory, []
+        with factory.device.blame(f"build the {self.layer}"):
+            for kernels in maps.batches(self.layer.kernels, factory.target):
+                target = persistent_kernel_target(kernels, factory.target) or factory.target
+                owner = self.class_for(kernels[0], factory.workloads)
+                configured.append(_configured(owner, kernels, Builder(factory, self.layer, target)))
+        return configured
 
     def _measure(self) -> list[float]:
         action = f"run the {self.layer}"
@@ -125,6 +116,18 @@ class ClWorkload(KernelWorkload):
             times = self.queue.measure(self.launches)
         self.queue.run([*self.downloads, self.queue.finish(action)])
         return times
+
+
+def _configured(owner: type[ClWorkload], kernels: Sequence[Kernel], builder: Builder) -> Configured:
+    traits = builder.target.traits
+
+    def smaller() -> Configured:
+        target = dataclasses.replace(
+            builder.target, traits=dataclasses.replace(traits, max_group=traits.max_group // 2)
+        )
+        return _configured(owner, kernels, dataclasses.replace(builder, target=target))
+
+    return Configured(owner.configure(kernels, builder), traits.in_sequence, smaller)
 
 
 def too_large(subject: str, nbytes: int, traits: Traits) -> str | None:

@@ -7,17 +7,18 @@ from typing import TypeAlias, TypeVar
 
 from armnnpy.backends.cl.codegen.source import FAULT, KernelCode, Target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
-from armnnpy.backends.cl.runtime.launches import BoundKernel, GroupTooLargeError
+from armnnpy.backends.cl.runtime.bound import BoundKernel
+from armnnpy.backends.cl.runtime.launches import GroupTooLargeError
 from armnnpy.backends.cl.runtime.memory import Memory
-from armnnpy.backends.cl.runtime.queue import Launch
 from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.layer import StateTensor
 from armnnpy.network import Layer, Tensor
 from armnnpy.tensor import Array
 
 Variant = TypeVar("Variant")
 
-Built: TypeAlias = Sequence[Launch | BoundKernel]
-"""Kernels that are ready to launch, or that wait to be compiled as steps of a persistent kernel."""
+Built: TypeAlias = list[BoundKernel]
+"""Kernels that wait to be compiled, together with the rest of their model's."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class Builder:
         self, kernel: Kernel, variants: Sequence[Variant], generate: Callable[[Variant], list[KernelCode]]
     ) -> Variant:
         """The variant that the tuning file names, or the fastest when tuning, or else the first."""
-        tuner = self.factory.cl.tuner
+        tuner, launcher = self.factory.cl.tuner, self.factory.cl.launcher
 
         def time(variant: Variant) -> float:
             try:
-                return tuner.time(self._compile(self._bind(generate(variant))), self.factory.queue)
+                kernels = self._bind(generate(variant), is_trial=True)
+                return tuner.time(list(map(launcher.single, kernels)), self.factory.queue)
             except GroupTooLargeError:
                 return math.inf
 
@@ -42,22 +44,24 @@ class Builder:
         return chosen
 
     def build(self, codes: list[KernelCode]) -> Built:
-        """Binds each kernel's arguments, and compiles it unless it is to join a persistent kernel."""
+        """Binds each kernel's arguments. Constants go to the device now, unless a persistent kernel will pack them."""
         kernels = self._bind(codes)
-        return kernels if self.target.traits.in_sequence else self._compile(kernels)
+        if not self.target.traits.in_sequence:
+            for kernel in kernels:
+                kernel.arguments = list(map(self.factory.cl.launcher.on_device, kernel.arguments))
+        return kernels
 
-    def _compile(self, kernels: list[BoundKernel]) -> list[Launch]:
-        return [self.factory.cl.launcher.single(kernel) for kernel in kernels]
-
-    def _bind(self, codes: list[KernelCode]) -> list[BoundKernel]:
+    def _bind(self, codes: list[KernelCode], is_trial: bool = False) -> list[BoundKernel]:
         tensors = dict.fromkeys(tensor for code in codes for tensor in code.operands)
-        arguments = {tensor: self._argument(tensor) for tensor in tensors}
+        arguments = {tensor: self._argument(tensor, is_trial) for tensor in tensors}
         return [BoundKernel(code, [arguments[tensor] for tensor in code.operands], self.layer) for code in codes]
 
-    def _argument(self, tensor: Tensor) -> Memory | Array:
+    def _argument(self, tensor: Tensor, is_trial: bool) -> Memory | Array:
         factory = self.factory
         if tensor is FAULT:
             return factory.faults.flag(self.layer)
         if tensor.data is not None:
             return tensor.data
-        return factory.memory_of(tensor) or Memory.empty(factory.device, self.target.layouts[tensor], tensor.info.size)
+        # The stream may have run already, so tuning keeps away from its variables.
+        memory = None if is_trial and isinstance(tensor, StateTensor) else factory.memory_of(tensor)
+        return memory or Memory.empty(factory.device, self.target.layouts[tensor], tensor.info.size)

@@ -34,5 +34,5 @@ class ClMeanWorkload(ClReduceWorkload):
         return builder.build(codes)
 
     def execute(self) -> None:
-        # A mean touches no variable, so nothing has to come from the host first.
+        # A mean touches no variable, so none has to be put on the device first.
         self.queue.run(self.commands)

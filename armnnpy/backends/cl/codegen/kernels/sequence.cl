@@ -10,6 +10,13 @@
 constant uint starts[] = {TICKET_STARTS};
 constant uint waits[] = {TICKET_WAITS};
 
+#ifdef PLACES
+// Each step's arguments: the number of a buffer, or an offset among the constants.
+constant uint first_places[] = {FIRST_PLACES};
+constant uint places[] = {PLACES};
+#define PLACE_OF(argument) places[first_places[step] + argument]
+#endif
+
 // What one thread publishes or observes holds for its whole group, by the barriers around these calls.
 INLINE void publish(void) {
 #if HAS_PTX
@@ -52,6 +59,10 @@ kernel __attribute__((reqd_work_group_size(WORKER_THREADS, 1, 1)))
 void sequence(global uint *counters, global const uchar *restrict constants, BUFFERS) {
   local uint4 scratch[LOCAL_VECTORS];
   local int2 job;
+#ifdef PLACES
+  global uchar *local buffers[BUFFER_COUNT];
+  if (get_local_id(0) == 0) { LIST_BUFFERS }
+#endif
   for (int step = -1;;) {
     if (get_local_id(0) == 0) {
       if (step >= 0) publish();
@@ -71,7 +82,11 @@ void sequence(global uint *counters, global const uchar *restrict constants, BUF
     const uint share = job.y;
     step = job.x;
     if (step < 0) return;
-    switch (step) { STEP_CASES }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    // A step without tickets follows the one before it in the same work group.
+    for (;; step++) {
+      switch (step) { STEP_CASES }
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+      if (!HAS_CHAINS || starts[step + 1] != starts[step + 2]) break;
+    }
   }
 }

@@ -1,0 +1,38 @@
+"""A stream's variables on the device, where they stay from run to run."""
+
+from collections.abc import Iterable
+
+from armnnpy.backends.cl.codegen.layout import Layout
+from armnnpy.backends.cl.runtime.device import Device
+from armnnpy.backends.cl.runtime.memory import Memory
+from armnnpy.backends.cl.runtime.queue import Queue
+from armnnpy.backends.state import Mirror
+from armnnpy.network import Variable
+from armnnpy.tensor import Array
+
+
+class DeviceVariables(Mirror):
+    """All the plans of a stream share these buffers. Each has its own queue, so a call that uses one waits."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self._queue = Queue(device)
+        self._memories: dict[Variable, Memory] = {}
+
+    def memory(self, variable: Variable) -> Memory:
+        if variable not in self._memories:
+            info = variable.info
+            self._memories[variable] = Memory.empty(self._queue.device, Layout(info.dtype), info.size)
+        return self._memories[variable]
+
+    def upload(self, values: Iterable[tuple[Variable, Array]]) -> None:
+        self._copy(values, to_device=True)
+
+    def download(self, values: Iterable[tuple[Variable, Array]]) -> None:
+        self._copy(values, to_device=False)
+
+    def _copy(self, values: Iterable[tuple[Variable, Array]], *, to_device: bool) -> None:
+        for variable, array in values:
+            handle, action = self._memories[variable].handle, f"copy the variable {variable.name!r}"
+            self._queue.run([self._queue.copy(handle, array, to_device=to_device, wait=False, action=action)])
+        self._queue.wait()
