@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpu.networks import convolve, network_of
+from gpu.networks import ATTENTIONS, attention, convolve, network_of
 from harness import ModelWriter, single_operator
 
 from armnnpy import (
@@ -78,6 +78,23 @@ def test_matmul(on_gpu, pretend, rng, cases, dtype):
         on_gpu(network_of(BatchMatMulDescriptor(transpose_right=flip), *infos))
 
 
+@pytest.mark.parametrize("name", ATTENTIONS)
+def test_attention(on_gpu, pretend, rng, cases, name):
+    for _ in cases:
+        pretend(units=int(rng.choice([1, 132])), max_group=32)
+        sizes = (int(rng.integers(1, most)) for most in (20, 90, 14, 14))
+        model = on_gpu(*attention(rng, name, *sizes), profile=True, storage="image" if name == "plain" else "buffer")
+        assert "attention GWS" in model.profiler.as_json()
+
+
+@pytest.mark.parametrize(("local_bytes", "kernel"), [(32768, "attention"), (1024, "matmul")])
+def test_attention_within_the_least_limits(on_gpu, pretend, rng, local_bytes, kernel):
+    """OpenCL's full profile promises 32 kB of local memory, and its embedded one too little for a tile of keys."""
+    pretend(max_group=1, local_bytes=local_bytes, dot=None, tensor_cores=False, exact_division=False)
+    model = on_gpu(*attention(rng, "grouped", 3, 11, 6, 5), profile=True)
+    assert f"{kernel} GWS" in model.profiler.as_json()
+
+
 @pytest.mark.parametrize(("dtype", "channels", "storage"), [("float32", 3, "buffer"), ("int8", 8, "image")])
 def test_merged_maps(on_gpu, pretend, rng, dtype, channels, storage):
     pretend(units=1)
@@ -96,6 +113,9 @@ REDUCTIONS = {
     "short narrow rows": (MeanDescriptor((1,)), (1031, 7), "float16"),
     "scattered": (ReduceDescriptor("min", (0, 2)), (4, 3, 9, 5), "int32"),
     "chunks": (ReduceDescriptor("std", (1,)), (2, 4099), "float32"),
+    "moments of three channels": (ReduceDescriptor("variance", (1,)), (2, 1100, 3), "float32"),
+    "exponentials in chunks": (ReduceDescriptor("logsumexp", (0, 2)), (5, 2, 803), "float32"),
+    "exponentials in columns": (ReduceDescriptor("logsumexp", (0,)), (37, 24), "float16"),
     "three channels": (ArgMinMaxDescriptor("max", 1), (2, 2048, 3), "int8"),
     "softmax": (SoftmaxDescriptor(), (3, 77), "float32"),
     "long softmax": (SoftmaxDescriptor(), (1, 4100), "float32"),

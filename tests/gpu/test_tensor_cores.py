@@ -1,11 +1,10 @@
-"""The tensor-core kernel. An NVIDIA card runs the real instructions. For Oclgrind they are spelled out here."""
-
-import re
+"""The tensor-core kernels. An NVIDIA card runs the real instructions. For Oclgrind they are spelled out here."""
 
 import pytest
-from gpu.networks import convolve
+from gpu.networks import ATTENTIONS, attention, convolve
 from harness import ModelWriter
 
+from armnnpy.backends.cl.codegen.source import kernel_file
 from armnnpy.backends.cl.passes import separable as fusion
 from armnnpy.backends.cl.runtime import launches
 from armnnpy.backends.cl.runtime.device import open_device
@@ -33,6 +32,15 @@ void emulate(local uint *words, uint id, SUM *upper, SUM *lower, uint4 a, uint2 
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
+float exchange(local float *values, uint id, float value, uint bits) {
+  values[id] = value;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  value = values[id ^ bits];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  return value;
+}
+
+#define EXCHANGE(result, value, bits) result = exchange((local float *)scratch + 4 * LOCAL_VECTORS, id, value, bits)
 #define MULTIPLY(upper, lower, a0, a1, a2, a3, b0, b1) \\
   emulate((local uint *)scratch + 4 * LOCAL_VECTORS, id, upper, lower, (uint4)(a0, a1, a2, a3), (uint2)(b0, b1))
 """
@@ -47,7 +55,7 @@ def tensor_cores(opencl_device, any_variant, monkeypatch):
         pytest.skip(f"{device.name} has no tensor cores")
 
     def emulated(*arguments):
-        text = re.sub(r"#define MULTIPLY\((.*\\\n)+.*", lambda _: EMULATION, program(*arguments))
+        text = program(*arguments).replace(kernel_file("mma"), EMULATION)
         return text.replace("scratch[LOCAL_VECTORS]", "scratch[LOCAL_VECTORS + 2 * THREADS]")
 
     monkeypatch.setattr(launches, "single_program", emulated)
@@ -64,3 +72,12 @@ def test_convolutions(on_gpu, pretend, monkeypatch, rng, cases, dtype, multiple)
         y = convolve(w, convolve(w, y, count, (2, 2), depthwise=True), int(rng.integers(1, 35)))
         model = on_gpu(w.finish(y), fast_math=True, tolerance=5e-3, profile=True)
         assert model.profiler.as_json().count("tensor_cores GWS") == 2
+
+
+@pytest.mark.parametrize(("name", "depth", "width"), list(zip(ATTENTIONS, (8, 40, 32, 16), (24, 8, 72, 32))))
+def test_attention(on_gpu, pretend, rng, cases, name, depth, width):
+    for _ in cases:
+        pretend(tensor_cores=True, max_group=64, local_bytes=22000)
+        network, arrays = attention(rng, name, int(rng.integers(16, 20)), int(rng.integers(1, 70)), depth, width)
+        model = on_gpu(network, arrays, fast_math=True, tolerance=3e-3, profile=True)
+        assert "attention_tensor_cores GWS" in model.profiler.as_json()

@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 from armnnpy.backends.accelerated import KernelBackend
 from armnnpy.backends.cache import DiskCache
+from armnnpy.backends.cl.codegen import attention
 from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.context import ClContext
@@ -24,10 +25,11 @@ from armnnpy.backends.cl.tuning import VARIANTS_BY_LEVEL, Tuner
 from armnnpy.backends.cl.workloads.base import ClWorkload
 from armnnpy.backends.cl.workloads.table import WORKLOADS
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.kernels import Attention, Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer
+from armnnpy.compiler.passes.expand_attention import expand_attention
 from armnnpy.errors import InvalidArgumentError
-from armnnpy.network import Tensor
+from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
 
 _UNOPENED = Traits(max_allocation=1 << 62, max_arguments=128)
@@ -96,6 +98,17 @@ class ClBackend(KernelBackend):
             return layers
         target = Target(self.traits, Layouts(), self.options.fast_math)
         return fuse_separable(layers, needed, target, self.accepts_fused)
+
+    def _lower(self, layer: Layer) -> LoweredLayer:
+        lowered = super()._lower(layer)
+        lowered.kernels = [part for kernel in lowered.kernels for part in self._within_limits(kernel)]
+        return lowered
+
+    def _within_limits(self, kernel: Kernel) -> Iterable[Kernel]:
+        """Attention whose heads are too deep for local memory becomes two products and a softmax."""
+        if isinstance(kernel, Attention) and not attention.fits(attention.AttentionShape.of(kernel), self.traits):
+            return expand_attention(kernel)
+        return [kernel]
 
     def create_factory(self, part: Part, context: LoadContext) -> ClWorkloadFactory:
         return ClWorkloadFactory(self, self._context, part, context)

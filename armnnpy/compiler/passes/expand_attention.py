@@ -3,10 +3,22 @@
 import math
 from collections.abc import Iterator
 
-from armnnpy.compiler.ir.expr import Op, Type, accumulator, load, select
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, select
 from armnnpy.compiler.ir.kernels import MAX_ELEMENTS, Attention, Fold, Kernel, MatMul, Reduce, Stage
 from armnnpy.compiler.ir.layer import DeclinedError
 from armnnpy.compiler.ir.view import View
+
+
+def score_of(kernel: Attention) -> Expr:
+    """A score, from the product of a query and a key in the accumulator."""
+    scoring = kernel.scoring
+    score = accumulator(Type.FLOAT) * scoring.first_factor
+    if scoring.soft_cap:
+        score = score.apply(Op.TANH) * scoring.soft_cap
+    if kernel.mask is None:
+        return score
+    mask = load(kernel.mask)
+    return select(mask, score, scoring.masked_score) if mask.type is Type.BOOL else score + mask
 
 
 def expand_attention(kernel: Attention) -> Iterator[Kernel]:
@@ -16,13 +28,7 @@ def expand_attention(kernel: Attention) -> Iterator[Kernel]:
     if scores.size > MAX_ELEMENTS:
         raise DeclinedError(f"its scores have over {MAX_ELEMENTS:,} elements")
 
-    score = accumulator(Type.FLOAT) * scoring.first_factor
-    if scoring.soft_cap:
-        score = score.apply(Op.TANH) * scoring.soft_cap
-    if kernel.mask is not None:
-        mask = load(kernel.mask)
-        score = select(mask, score, scoring.masked_score) if mask.type is Type.BOOL else score + mask
-    yield MatMul(scores, score, kernel.query, kernel.key.transposed_matrices())
+    yield MatMul(scores, score_of(kernel), kernel.query, kernel.key.transposed_matrices())
 
     peak = accumulator(Type.FLOAT)
     power = (load(scores) - peak).apply(Op.EXP)

@@ -69,7 +69,7 @@ def generate(kernel: Convolution, tiling: Tiling, target: Target) -> KernelCode:
     index = {"group": [3], "row": [0, 1, 2], "column": [4]}
     define_finish(source, map_views(biased_epilogue(kernel, bias), by_group), by_group(kernel.output), index)
     name = "tensor_cores" if product.tensor_cores else "convolution"
-    source.include(name)
+    source.include(*(("mma", name) if product.tensor_cores else (name,)))
     name = f"separable_{name}" if isinstance(kernel, Separable) else name
     return source.code(name, tiling.work_groups(product), tiling.threads(product), tiling.local_bytes(product))
 
@@ -84,7 +84,7 @@ def product_of(kernel: Convolution, target: Target) -> ProductShape:
         # Rows that are a multiple of 128 bytes apart would share their banks.
         skew = 16 if depth * size % 128 == 0 else 0
         shape = shape._replace(made_bytes=align(depth * size, 16) + skew, made_loads=loads)
-    if _suits_tensor_cores(kernel, target):
+    if suits_tensor_cores(kernel, target):
         narrow = 1 if is_integer else 2
         is_whole = size == narrow and aligned * size >= _PIECE_BYTES
         piece = min(aligned * size, 16) if is_whole else _PIECE_BYTES
@@ -117,7 +117,7 @@ def _is_packed(kernel: Convolution, target: Target) -> bool:
     return target.traits.dot is not None and kernel.source.dtype.itemsize == 1 and aligned >= 4
 
 
-def _suits_tensor_cores(kernel: Convolution, target: Target) -> bool:
+def suits_tensor_cores(kernel: Convolution, target: Target) -> bool:
     layout, traits = _source_layout(kernel, target), target.traits
     if not traits.tensor_cores or layout.image or kernel.groups > 1 or traits.max_group < WARP:
         return False

@@ -1,10 +1,12 @@
 """One launch of a reduction, a softmax or a normalization."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES, Operand
+from armnnpy.backends.cl.codegen.reduce_pairs import StagePair
 from armnnpy.backends.cl.codegen.reduce_shape import ThreadPlan, index_of, main_view
 from armnnpy.backends.cl.codegen.render import literal
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
@@ -20,13 +22,15 @@ _STAGED = -1
 """The accumulator that stands for an element of a row in local memory."""
 
 
-def generate(
-    kernel: Reduce, plan: ThreadPlan, target: Target, places: View | None = None, partial: bool = False
-) -> KernelCode:
-    """The reduction's code. With `partial`, it stores each chunk's total, and in `places` where that was found."""
+def generate(kernel: Reduce, plan: ThreadPlan, target: Target, partials: Sequence[View] = ()) -> KernelCode:
+    """The reduction's code. With `partials`, it stores each chunk's total in the first of them, and not the epilogue.
+
+    A second one takes the position of an ARG fold's total, or the other total of a pair of stages.
+    """
     source, index = Source(target), index_of(kernel, plan.is_inner)
     kept, staged = math.prod(kernel.shape) // kernel.count, plan.staged
-    keeps_shape = kernel.keeps_shape and not partial
+    keeps_shape = kernel.keeps_shape and not partials
+    pair = StagePair.of(kernel) if plan.is_paired else None
     source.define(KEPT=f"{kept}u", COUNT=f"{kernel.count}u", CHUNKS=plan.chunks, SPAN=f"{plan.span}u")
     source.define(ACROSS=plan.across, ALONG=plan.along, BATCH=plan.batch, IS_INNER=plan.is_inner)
     source.define(KEPT_LANES=plan.kept_lanes, FOLDED_LANES=plan.folded_lanes, KEEPS_SHAPE=keeps_shape)
@@ -52,20 +56,21 @@ def generate(
     if staged:
         source.define(STAGED_SOURCE=f"({source.operand(staged.tensor).name} + {staged.offset})")
         source.define(STAGED=Operand.local(target.layouts[staged.tensor], "scratch").name)
-    for number, (_, term) in enumerate(kernel.stages):
+    for number, (_, term) in enumerate(kernel.stages[:1] if pair else kernel.stages):
         extras = "const Results *results, local uchar *row"
         signature = Signature(f"term{number}", index, plan.lanes, extras, result)
         source.value_function(signature, transform(term, from_row), main_view(kernel))
         _define_stage(source, number, kernel.stages[number], plan)
         source.define(IS_SHARED=keeps_shape or number < len(kernel.stages) - 1)
-        source.include("fold")
-    local_bytes = _define_calls(source, kernel, plan)
+        if not pair:
+            source.include("fold")
+    local_bytes = _define_pair(source, pair, plan) if pair else _define_calls(source, kernel, plan)
 
     stores = {"finish": (kernel.epilogue, kernel.output)}
-    if partial:
-        stores = {"finish": (accumulator(kernel.stages[0].term.type, _EXTREME), kernel.output)}
-        if places:
-            stores["finish_places"] = accumulator(Type.INT), places
+    if partials:
+        other = accumulator(Type.FLOAT, 1) if pair else accumulator(Type.INT)
+        totals = accumulator(kernel.stages[0].term.type, _EXTREME), other
+        stores = dict(zip(("finish", "finish_other"), zip(totals, partials)))
     index, lanes = (index, plan.lanes) if keeps_shape else (index_of(kernel, False), plan.kept_lanes)
     for name, (root, output) in stores.items():
         source.store_function(Signature(name, index, lanes, "const Results *results", result), root, output)
@@ -74,6 +79,14 @@ def generate(
     source.include("reduce")
     groups = ceil_div(kept, plan.across * plan.kept_lanes) * plan.chunks
     return source.code("reduce", groups, plan.across * plan.along, local_bytes)
+
+
+def _define_pair(source: Source, pair: StagePair, plan: ThreadPlan) -> int:
+    """Runs both stages in one pass, and returns how many bytes of local memory that takes."""
+    source.define(IS_MOMENTS=pair is StagePair.MOMENTS)
+    source.include("fold_pair")
+    source.define(STAGES="fold_pair(ARGUMENTS, &thread, &results, (local float *)scratch);")
+    return 4 * plan.across * plan.along * (2 * plan.kept_lanes + 1) if plan.along > 1 else 0
 
 
 def _define_calls(source: Source, kernel: Reduce, plan: ThreadPlan) -> int:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from armnnpy.backends.cl.codegen.indexing import Index, is_aligned, power_at_least, power_at_most
+from armnnpy.backends.cl.codegen.reduce_pairs import StagePair
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Reduce
@@ -30,6 +31,7 @@ class ThreadPlan(NamedTuple):
 
     The terms are cut into `chunks` of `span` each. A thread loads `batch` vectors of `lanes` at a time, which run along
     the terms if `is_inner`, and else across the results. Rows of `staged` are first copied to local memory.
+    With `is_paired`, two stages share one pass.
     """
 
     is_inner: bool
@@ -40,6 +42,7 @@ class ThreadPlan(NamedTuple):
     chunks: int
     span: int
     staged: View | None = None
+    is_paired: bool = False
 
     @property
     def kept_lanes(self) -> int:
@@ -77,7 +80,10 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
         lanes //= 2
     columns, steps = (kept, ceil_div(count, lanes)) if is_inner else (ceil_div(kept, lanes), count)
     local_bytes = traits.local_bytes - 1024
-    thread_bytes = 12 * len(kernel.stages) * (1 if is_inner else lanes)  # a total and a position for each stage
+    # A few terms are still in registers for a second pass.
+    is_paired = steps > variant.batch and StagePair.of(kernel) is not None
+    passes = 1 if is_paired else len(kernel.stages)
+    thread_bytes = 12 * passes * (1 if is_inner else lanes)  # a total and a position for each pass
     threads = min(variant.threads, power_at_most(local_bytes / thread_bytes))
     if staged := _staged_plan(kernel, view, is_inner and lanes * view.dtype.itemsize < 8, threads, target):
         return staged
@@ -91,7 +97,7 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
         along = min(max(along, min(32, power_at_least(steps / variant.batch))), threads)
     else:
         side_by_side = min(_innermost(kernel, view) // lanes or 1, 8 if columns * steps < 4 * wanted else 32)
-        if len(kernel.stages) > 1:  # later stages then find the group's values still in the cache
+        if passes > 1:  # later ones then find the group's values still in the cache
             along = max(along, power_at_least(steps / (2 * variant.batch)))
         along = min(along, power_at_most(threads / side_by_side))
     across = min(threads // along, columns)
@@ -108,7 +114,7 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
     turns = ceil_div(steps, along * chunks)
     batch = ceil_div(turns, ceil_div(turns, variant.batch))
     span = ceil_div(turns, batch) * batch * along * (lanes if is_inner else 1)
-    return ThreadPlan(is_inner, lanes, across, along, batch, ceil_div(count, span), span)
+    return ThreadPlan(is_inner, lanes, across, along, batch, ceil_div(count, span), span, None, is_paired)
 
 
 def _innermost(kernel: Reduce, view: View) -> int:

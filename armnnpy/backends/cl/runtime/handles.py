@@ -3,8 +3,8 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -20,6 +20,7 @@ MOST_PINNED_BYTES = 64 << 20
 
 _BYTES_PER_THREAD = 1 << 20
 _MOST_THREADS = 8
+_BYTES_PER_STAGE = 6 << 20
 
 
 class Copier:
@@ -34,22 +35,38 @@ class Copier:
         count = min(nbytes // _BYTES_PER_THREAD, self._threads)
         return functools.partial(self._copy, count) if count > 1 else np.copyto
 
+    def in_stages(self, target: Array, source: Array, stages: list[slice]) -> Iterator[None]:
+        """Copies these parts of two flat arrays in order. It yields after each, while the threads go on to the next."""
+        pending = [self._start(target[stage], source[stage], self._threads) for stage in stages]
+        for pieces in pending:
+            _wait_for(pieces)
+            yield
+
+    def can_share(self, source: Array) -> bool:
+        # The pool takes no work once the interpreter is exiting.
+        return self._threads > 1 and source.flags.c_contiguous and threading.main_thread().is_alive()
+
     def close(self) -> None:
         self._pool.shutdown()
 
     def _copy(self, count: int, target: Array, source: Array) -> None:
-        # The pool takes no work once the interpreter is exiting.
-        if not source.flags.c_contiguous or not threading.main_thread().is_alive():
+        if not self.can_share(source):
             np.copyto(target, source)
             return
         target, source, size = target.reshape(-1), source.reshape(-1), ceil_div(source.size, count)
-        others = [
-            self._pool.submit(np.copyto, target[start : start + size], source[start : start + size])
-            for start in range(size, source.size, size)
-        ]
+        others = self._start(target[size:], source[size:], count - 1)
         np.copyto(target[:size], source[:size])
-        for other in others:
-            other.result()
+        _wait_for(others)
+
+    def _start(self, target: Array, source: Array, count: int) -> list[Future[None]]:
+        size = ceil_div(source.size, count)
+        starts = range(0, source.size, size)
+        return [self._pool.submit(np.copyto, target[at : at + size], source[at : at + size]) for at in starts]
+
+
+def _wait_for(pieces: list[Future[None]]) -> None:
+    for piece in pieces:
+        piece.result()
 
 
 class ClTensorHandle(TensorHandle):
@@ -78,8 +95,9 @@ class ClTensorHandle(TensorHandle):
     def close(self) -> None:
         """The queue must be finished afterwards."""
 
-    def _copy(self, host: Array, *, to_device: bool, wait: bool) -> Command:
-        return self._queue.copy(self._memory.handle, host, to_device=to_device, wait=wait, action=self._action)
+    def _copy(self, host: Array, *, to_device: bool, wait: bool, offset: int = 0) -> Command:
+        memory, action = self._memory.handle, self._action
+        return self._queue.copy(memory, host, to_device=to_device, wait=wait, action=action, offset=offset)
 
 
 class PinnedTensorHandle(ClTensorHandle):
@@ -87,7 +105,7 @@ class PinnedTensorHandle(ClTensorHandle):
 
     def __init__(self, tensor: Tensor, memory: Memory, queue: Queue, wait: Callable[[], None], copier: Copier) -> None:
         super().__init__(tensor, memory, queue, wait)
-        self._copy_on_host = copier.for_size(tensor.info.nbytes)
+        self._copier, self._copy_on_host = copier, copier.for_size(tensor.info.nbytes)
         cl, info = opencl(), tensor.info
         self._buffer = cl.Buffer(queue.device.context, cl.mem_flags.ALLOC_HOST_PTR, info.nbytes)
         access = cl.map_flags.READ | cl.map_flags.WRITE
@@ -95,12 +113,26 @@ class PinnedTensorHandle(ClTensorHandle):
         self._host = self._mapped.view(info.dtype).reshape(info.shape)
         self._upload = [self._copy(self._host, to_device=True, wait=False)]
         self.downloads = [self._copy(self._host, to_device=False, wait=False)]
+        # A large buffer crosses the bus in stages, each while the next is still being copied to pinned memory.
+        count = 1 if isinstance(memory.handle, cl.Image) else max(info.nbytes // _BYTES_PER_STAGE, 1)
+        self._flat, size = self._host.reshape(-1), ceil_div(info.size, count)
+        self._stages = [slice(start, start + size) for start in range(0, info.size, size)]
+        self._stage_uploads = [
+            self._copy(self._flat[stage], to_device=True, wait=False, offset=stage.start * info.dtype.itemsize)
+            for stage in self._stages
+        ]
         Process.owners.add(self)
 
     def write(self, array: Array) -> None:
-        if not Process.is_forked:  # a child may lack the mapping; the queue tells it why
+        if Process.is_forked:  # a child may lack the mapping; the queue tells it why
+            self._queue.run(self._upload)
+        elif len(self._stages) > 1 and self._copier.can_share(array):
+            copied = self._copier.in_stages(self._flat, array.reshape(-1), self._stages)
+            for _, upload in zip(copied, self._stage_uploads):
+                self._queue.run([upload])
+        else:
             self._copy_on_host(self._host, array)
-        self._queue.run(self._upload)
+            self._queue.run(self._upload)
 
     def read_into(self, array: Array) -> None:
         self._wait()

@@ -77,13 +77,16 @@ class Queue:
         sizes = [(c_size_t * 1)(count) for count in (launch.groups * launch.threads, launch.threads)]
         return self._enqueue("clEnqueueNDRangeKernel", f"run the {launch.owner}", launch.kernel, 1, None, *sizes)
 
-    def copy(self, memory: Any, host: Array, *, to_device: bool, wait: bool, action: str) -> Command:
-        """Moves all of a contiguous array, which must outlive the command, to or from a buffer or an image."""
+    def copy(self, memory: Any, host: Array, *, to_device: bool, wait: bool, action: str, offset: int = 0) -> Command:
+        """Moves all of a contiguous array, which must outlive the command, to or from a buffer or an image.
+
+        In a buffer, it may start at a byte `offset`.
+        """
         way, address = "Write" if to_device else "Read", c_void_p(host.ctypes.data)
         if isinstance(memory, opencl().Image):
             region = (c_size_t * 3)(), (c_size_t * 3)(memory.width, memory.height, 1), c_size_t(), c_size_t()
             return self._enqueue(f"clEnqueue{way}Image", action, memory, int(wait), *region, address)
-        extent = c_size_t(), c_size_t(host.nbytes)
+        extent = c_size_t(offset), c_size_t(host.nbytes)
         return self._enqueue(f"clEnqueue{way}Buffer", action, memory, int(wait), *extent, address)
 
     def flush(self, action: str) -> Command:

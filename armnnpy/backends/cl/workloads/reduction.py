@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from armnnpy.backends.cl.codegen import maps, reduce
 from armnnpy.backends.cl.codegen.indexing import power_at_most
-from armnnpy.backends.cl.codegen.reduce_chunks import fold_chunks, fold_totals
+from armnnpy.backends.cl.codegen.reduce_chunks import fold_chunks, fold_pair_in_chunks, fold_totals
+from armnnpy.backends.cl.codegen.reduce_pairs import StagePair
 from armnnpy.backends.cl.codegen.reduce_shape import ReduceVariant, plan_threads
 from armnnpy.backends.cl.codegen.source import KernelCode, Target
 from armnnpy.backends.cl.workloads.base import ClWorkload
@@ -43,13 +44,15 @@ class ClReduceWorkload(ClWorkload):
 
     @classmethod
     def generate(cls, kernel: Reduce, variant: ReduceVariant, target: Target) -> list[KernelCode]:
-        """One launch where there are results enough to fill the device, and otherwise two for each stage."""
+        """One launch where there are results enough to fill the device, and otherwise two for each pass."""
         stages = tuple(Stage(fold, legalize_rescales(term, kernel.shape)) for fold, term in kernel.stages)
         epilogue = legalize_rescales(kernel.epilogue, kernel.output.shape)
         kernel = dataclasses.replace(kernel, stages=stages, epilogue=epilogue).simplified()
         plan = plan_threads(kernel, variant, target, may_chunk=True)
         if plan.chunks == 1:
             return [reduce.generate(kernel, plan, target)]
+        if pair := StagePair.of(kernel):
+            return fold_pair_in_chunks(kernel, pair, variant, target)
         split = split_reduction(kernel, lambda stage: fold_chunks(stage, variant, target))
         return cls.generate_split(split, variant, target)
 

@@ -2,6 +2,7 @@
 
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cl.codegen.convolution import Separable
+from armnnpy.backends.cl.workloads.attention import ClAttentionWorkload
 from armnnpy.backends.cl.workloads.maps import ClMapWorkload
 from armnnpy.backends.cl.workloads.mean import ClMeanWorkload
 from armnnpy.backends.cl.workloads.products import (
@@ -11,7 +12,7 @@ from armnnpy.backends.cl.workloads.products import (
 )
 from armnnpy.backends.cl.workloads.reduction import ClReduceWorkload, ClSoftmaxWorkload
 from armnnpy.backends.cl.workloads.windows import ClDepthwiseConvolution2dWorkload, ClPooling2dWorkload
-from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Map, MatMul, Pool, Reduce
+from armnnpy.compiler.ir.kernels import Attention, Convolution, Depthwise, Map, MatMul, Pool, Reduce
 
 WORKLOADS = WorkloadTable(
     by_layer={
@@ -25,6 +26,7 @@ WORKLOADS = WorkloadTable(
         "Softmax": ClSoftmaxWorkload,
     },
     by_family={
+        Attention: ClAttentionWorkload,
         Convolution: ClConvolution2dWorkload,
         Depthwise: ClDepthwiseConvolution2dWorkload,
         Map: ClMapWorkload,

@@ -12,20 +12,6 @@
 #define LINE_ROOM (CEIL_DIV(LINE_TAPS * DEPTH, PIECE) * PIECE)
 #define WARPS_DOWN (THREADS / 32 / SPLIT / WARPS_ACROSS)
 
-#if IS_PACKED
-#define INSTRUCTION "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"
-#define IN_OUT "+r"
-#else
-#define INSTRUCTION "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
-#define IN_OUT "+f"
-#endif
-
-// Adds to two columns of an upper and a lower row.
-#define MULTIPLY(upper, lower, a0, a1, a2, a3, b0, b1)                          \
-  asm volatile(INSTRUCTION " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-               : IN_OUT((upper)[0]), IN_OUT((upper)[1]), IN_OUT((lower)[0]), IN_OUT((lower)[1]) \
-               : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1))
-
 INLINE bool has_element(Row row, uint line, uint element) {
 #if LINE_TAPS == 1
   return has_tap(row, line);

@@ -1,0 +1,177 @@
+"""Attention's base kernel, and what it shares with the one for tensor cores."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+from armnnpy.backends.cl.codegen.access import component
+from armnnpy.backends.cl.codegen.common import unroll
+from armnnpy.backends.cl.codegen.indexing import Index, power_at_least
+from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
+from armnnpy.backends.cl.traits import Traits
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, map_views, select, substitute
+from armnnpy.compiler.ir.kernels import Attention, Fold, Reduce, Stage
+from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.passes.expand_attention import score_of
+from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.utils.integers import align, ceil_div
+
+_SUMS, _PEAK, _TOTAL = (accumulator(Type.FLOAT, number) for number in range(3))
+"""What a thread has for a row at the end: its weighted values, its highest score and the sum of its weights."""
+_MOST_DEPTH = 256
+_MOST_FETCHED = 32
+"""The floats of a tile that a thread can keep in registers on their way to local memory."""
+
+
+class AttentionShape(NamedTuple):
+    groups: int
+    rows: int
+    keys: int
+    depth: int
+    width: int
+
+    @staticmethod
+    def of(kernel: Attention) -> "AttentionShape":
+        *batch, rows, width = kernel.output.shape
+        return AttentionShape(math.prod(batch), rows, *kernel.key.shape[-2:], width)
+
+
+class AttentionTiling(NamedTuple):
+    """A work group is `down` by `across` threads with `rows` rows each, and sees one of about `chunks` runs of keys."""
+
+    rows: int
+    down: int
+    across: int
+    chunks: int
+
+    def span(self, shape: AttentionShape) -> int:
+        return align(ceil_div(shape.keys, self.chunks), 4 * self.across)
+
+    def blocks(self, shape: AttentionShape) -> int:
+        return shape.groups * ceil_div(shape.rows, self.rows * self.down) * ceil_div(shape.keys, self.span(shape))
+
+    def tile_floats(self, shape: AttentionShape) -> int:
+        keys = 4 * self.across
+        return max(align(shape.depth, 4) * (keys + 4), keys * (align(shape.width, 4) + 4))
+
+    def local_bytes(self, shape: AttentionShape) -> int:
+        """A tile of keys or values, then each row's weights and a float from each of its threads."""
+        return 4 * (self.tile_floats(shape) + self.rows * self.down * (5 * self.across + 4))
+
+
+def fits(shape: AttentionShape, traits: Traits) -> bool:
+    """Whether there is a tiling for work groups of any size. A persistent kernel keeps some local memory to itself."""
+    least = AttentionTiling(1, traits.max_group, 1, 1).local_bytes(shape)
+    return max(shape.depth, shape.width) <= _MOST_DEPTH and least <= traits.local_bytes * 3 // 4 - 1024
+
+
+def tilings(shape: AttentionShape, traits: Traits) -> list[AttentionTiling]:
+    """Those that fit the device, the best guess first."""
+    found, sizes = [], (256, 128, 64) if traits.is_gpu else (16,)
+    room = traits.units * (1 if traits.in_sequence or not traits.is_gpu else 2)
+    for across, rows, size in itertools.product((16, 8, 4, 2, 1), (4, 2, 1), sizes):
+        tiling = AttentionTiling(rows, traits.group_near(size) // across, across, 1)
+        if tiling.down and tiling.local_bytes(shape) <= traits.local_bytes - 1024:
+            chunks = min(max(room // tiling.blocks(shape), 1), ceil_div(shape.keys, 4 * across))
+            found += [tiling, tiling._replace(chunks=chunks)]
+
+    def spills(tiling: AttentionTiling) -> bool:
+        return 4 * max(shape.depth, shape.width) > _MOST_FETCHED * tiling.down
+
+    return sorted(dict.fromkeys(found), key=lambda tiling: (spills(tiling), _time(shape, tiling, traits)))
+
+
+def _time(shape: AttentionShape, tiling: AttentionTiling, traits: Traits) -> float:
+    """A rough count of cycles: loads from local memory and products, and the delays of each tile and of a merge."""
+    rows, down, across, chunks = tiling
+    warps = ceil_div(min(down, ceil_div(shape.rows, rows)) * across, 32)
+    vectors = shape.depth + 4 * across * ceil_div(shape.width, 4 * across)
+    work = vectors * warps * (2 + 1.5 * rows) + across * (shape.depth + shape.width) / 2
+    blocks = ceil_div(tiling.blocks(shape), traits.units)
+    rounds = blocks if traits.in_sequence else ceil_div(blocks, max(512 // (down * across), 1))
+    delay = 800 + 6 * vectors * rows
+    return tiling.span(shape) / (4 * across) * max(blocks * work, rounds * delay) + 5000 * (chunks > 1)
+
+
+def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tuple[KernelCode, Reduce | None]:
+    """The kernel's code, and the reduction that merges its chunks if it has several."""
+    source, shape = Source(target), AttentionShape.of(kernel)
+    span = tiling.span(shape)
+    source.define(TILE_ROWS=tiling.rows, ACROSS=tiling.across, CHUNKS=ceil_div(shape.keys, span), SPAN=span)
+    source.define(TILE_FLOATS=tiling.tile_floats(shape), UNROLL_STEPS=unroll(power_at_least(16 / tiling.rows)))
+    source.value_function(Signature("query_of", matrix_index(kernel), 4), load(kernel.query), kernel.query)
+    for name, view in (("key", kernel.key), ("value", kernel.value)):
+        along_keys = view.strides[-2] == 1 and view.strides[-1] != 1
+        fetched = view.transposed_matrices() if along_keys else view
+        source.value_function(Signature(f"{name}_of", matrix_index(kernel), 4), load(fetched), fetched)
+        source.define(**{f"{name}_along_keys".upper(): along_keys})
+    define_scores(source, kernel, 4)
+    merge = None
+    if span < shape.keys:
+        merge = _define_partial_finish(source, kernel, ceil_div(shape.keys, span))
+    else:
+        define_finish(source, kernel)
+    source.include("attention")
+    threads = tiling.down * tiling.across
+    return source.code("attention", tiling.blocks(shape), threads, tiling.local_bytes(shape)), merge
+
+
+def matrix_index(kernel: Attention) -> Index:
+    rank = len(kernel.output.shape)
+    return {"group": range(rank - 2), "row": [rank - 2], "column": [rank - 1]}
+
+
+def define_scores(source: Source, kernel: Attention, lanes: int) -> None:
+    """The sizes, and `score_of`, which scales and masks a vector of products."""
+    shape = AttentionShape.of(kernel)
+    source.define(ROWS=shape.rows, KEYS=shape.keys, DEPTH=shape.depth, WIDTH=shape.width)
+    extras = f"float{lanes} products"
+    signature = Signature("score_of", matrix_index(kernel), lanes, extras, lambda _, i: component("products", i, lanes))
+    scores = View.temporary((*kernel.output.shape[:-1], shape.keys), "float32")
+    source.value_function(signature, score_of(kernel), scores)
+
+
+def define_finish(source: Source, kernel: Attention) -> None:
+    """`FINISH` stores four columns of the output."""
+    source.store_function(_finishing("finish", matrix_index(kernel), 4), _epilogue(kernel), kernel.output)
+    source.macro("FINISH(g, r, chunk, c, sums, peak, total)", "finish(ARGUMENTS, g, r, c, sums, peak, total)")
+
+
+def _define_partial_finish(source: Source, kernel: Attention, chunks: int) -> Reduce:
+    """`FINISH` stores what one chunk has found. Returns the reduction that makes the output from all of them."""
+    *outer, width = kernel.output.shape
+    shape, axis = (*outer, chunks, width), len(outer)
+    sums = View.temporary(shape, "float32")
+    peaks, totals = (View.temporary((*outer, chunks, 1), "float32") for _ in range(2))
+    index = {"group": range(axis - 1), "row": [axis - 1], "chunk": [axis], "column": [axis + 1]}
+    for name, value, view in (("sums", _SUMS, sums), ("peak", _PEAK, peaks), ("total", _TOTAL, totals)):
+        source.store_function(_finishing(f"store_{name}", index, 4 if view is sums else 1), value, view)
+    call = "(ARGUMENTS, g, r, chunk, c, sums, peak, total)"
+    stores = f"{{ store_sums{call}; if (c == 0) store_peak{call}, store_total{call}; }}"
+    source.macro("FINISH(g, r, chunk, c, sums, peak, total)", stores)
+
+    highest, own = accumulator(Type.FLOAT), load(peaks.broadcast(shape))
+    fading = (own - select(highest.equals(-math.inf), highest.like(0), highest)).apply(Op.EXP)
+    total, merged = (Stage(Fold.SUM, fading * load(view.broadcast(shape))) for view in (totals, sums))
+    # The reduction numbers its results in the order of its stages.
+    epilogue = substitute(_epilogue(kernel), _SUMS, accumulator(Type.FLOAT, 1))
+
+    def kept(view: View) -> View:
+        return view.reshape((*outer, 1, width))
+
+    return Reduce(kept(kernel.output), map_views(epilogue, kept), shape, (axis,), (Stage(Fold.MAX, own), merged, total))
+
+
+def _finishing(name: str, index: Index, lanes: int) -> Signature:
+    def result(number: int, lane: int) -> str:
+        return (component("sums", lane, 4), "peak", "total")[number]
+
+    return Signature(name, index, lanes, "float4 sums, float peak, float total", result)
+
+
+def _epilogue(kernel: Attention) -> Expr:
+    """The kernel's epilogue, of the sums divided by the total. That is 0 only if every score is -inf."""
+    average = _SUMS * (1 / _TOTAL)
+    if kernel.scoring.safe_softmax:
+        average = select(_TOTAL.equals(0), average.like(0), average)
+    return substitute(legalize_rescales(kernel.epilogue, kernel.output.shape), _SUMS, average)
