@@ -20,7 +20,7 @@ from armnnpy.optimizer.carry import with_carried_state
 
 ADD, MUL = ElementwiseBinaryDescriptor("add"), ElementwiseBinaryDescriptor("mul")
 CACHE = (2, 40, 24)
-BACKENDS = ["CpuRef", "CpuAcc"]
+BACKENDS = ["CpuRef", "CpuAcc", pytest.param("GpuAcc", marks=pytest.mark.backend("GpuAcc"))]
 
 
 def signature_of(network):

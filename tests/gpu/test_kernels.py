@@ -9,12 +9,14 @@ from armnnpy import (
     ArgMinMaxDescriptor,
     BatchMatMulDescriptor,
     MeanDescriptor,
+    Network,
     ReduceDescriptor,
     SoftmaxDescriptor,
     TensorInfo,
 )
 from armnnpy.backends.cl.codegen import reduce_shape
 from armnnpy.backends.cl.passes import separable as fusion
+from armnnpy.layers.packed import PackedFullyConnectedDescriptor
 
 pytestmark = pytest.mark.usefixtures("any_variant")
 
@@ -85,6 +87,23 @@ def test_attention(on_gpu, pretend, rng, cases, name):
         sizes = (int(rng.integers(1, most)) for most in (20, 90, 14, 14))
         model = on_gpu(*attention(rng, name, *sizes), profile=True, storage="image" if name == "plain" else "buffer")
         assert "attention GWS" in model.profiler.as_json()
+
+
+@pytest.mark.parametrize(
+    ("bits", "depth", "blocks", "asymmetric", "max_group"),
+    [(8, 37, 1, True, 32), (4, 70, 1, False, 1), (4, 96, 2, True, 64), (2, 128, 2, False, 16), (8, 640, 2, True, 4)],
+)
+def test_narrow_weights(on_gpu, pretend, rng, cases, bits, depth, blocks, asymmetric, max_group):
+    for _ in cases:
+        pretend(units=int(rng.choice([1, 132])), max_group=max_group)
+        network, rows, columns = Network(), int(rng.integers(3, 9 if blocks == 1 else 20)), int(rng.integers(1, 40))
+        values = rng.integers(0, 256, (columns, depth * bits // 8), "uint8")
+        scales = rng.uniform(0.01, 0.05, (columns, blocks)).astype("float16" if blocks > 1 else "float32")
+        layer, x = PackedFullyConnectedDescriptor(bits, asymmetric_inputs=asymmetric), TensorInfo((rows, depth))
+        network.add_output(network.add(layer, network.add_input(x), values, scales, np.ones(columns, "float32")))
+        array = rng.normal(0.3, size=x.shape).astype("float32")
+        array[1], array[2, -1] = 0, np.nan
+        assert "dynamic_range GWS" in on_gpu(network, [array], profile=True).profiler.as_json()
 
 
 @pytest.mark.parametrize(("local_bytes", "kernel"), [(32768, "attention"), (1024, "matmul")])

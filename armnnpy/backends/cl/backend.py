@@ -8,13 +8,14 @@ from typing import Any, ClassVar
 
 from armnnpy.backends.accelerated import KernelBackend
 from armnnpy.backends.cache import DiskCache
-from armnnpy.backends.cl.codegen import attention
+from armnnpy.backends.cl.codegen import attention, dynamic_range
 from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.factory import ClWorkloadFactory
 from armnnpy.backends.cl.known_answers import check_driver
 from armnnpy.backends.cl.passes.separable import fuse_separable
+from armnnpy.backends.cl.passes.slice_updates import with_shifted_maps
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, describe, find_devices, open_device
 from armnnpy.backends.cl.runtime.handles import Copier
 from armnnpy.backends.cl.runtime.launches import Launcher
@@ -25,9 +26,12 @@ from armnnpy.backends.cl.tuning import VARIANTS_BY_LEVEL, Tuner
 from armnnpy.backends.cl.workloads.base import ClWorkload
 from armnnpy.backends.cl.workloads.table import WORKLOADS
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
-from armnnpy.compiler.ir.kernels import Attention, Kernel
+from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer
+from armnnpy.compiler.lowering.dynamic_range import as_convolution
+from armnnpy.compiler.passes.copies import elide_copies
 from armnnpy.compiler.passes.expand_attention import expand_attention
+from armnnpy.compiler.passes.state import forward_reads, update_in_place
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.network import Layer, Tensor
 from armnnpy.options import Options
@@ -93,21 +97,30 @@ class ClBackend(KernelBackend):
         return ClWorkload.class_for(kernel, WORKLOADS).decline(kernel, self.traits)
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
-        layers = super().fuse(layers, needed)
+        layers = super().fuse(update_in_place(layers, needed), needed)
+        if any(layer.family is Attention for layer in layers):  # its heads are split and merged in place
+            layers = elide_copies(layers, needed, self._takes_any_view)
+        layers = list(map(with_shifted_maps, forward_reads(layers, needed)))
         if not self.traits.is_gpu:  # barriers are slow on a CPU
             return layers
         target = Target(self.traits, Layouts(), self.options.fast_math)
         return fuse_separable(layers, needed, target, self.accepts_fused)
 
+    def _takes_any_view(self, kernel: Kernel) -> bool:
+        """The other families have tilings that were fitted, and perhaps tuned, to dense tensors."""
+        return isinstance(kernel, Attention | Map) and self.accepts_fused(kernel)
+
     def _lower(self, layer: Layer) -> LoweredLayer:
         lowered = super()._lower(layer)
-        lowered.kernels = [part for kernel in lowered.kernels for part in self._within_limits(kernel)]
+        lowered.kernels = [part for kernel in lowered.kernels for part in self._in_best_family(kernel)]
         return lowered
 
-    def _within_limits(self, kernel: Kernel) -> Iterable[Kernel]:
-        """Attention whose heads are too deep for local memory becomes two products and a softmax."""
+    def _in_best_family(self, kernel: Kernel) -> Iterable[Kernel]:
+        """The kernel, or others with the same result where its own family cannot take it or is slower."""
         if isinstance(kernel, Attention) and not attention.fits(attention.AttentionShape.of(kernel), self.traits):
             return expand_attention(kernel)
+        if isinstance(kernel, DynamicRangeProduct) and not dynamic_range.suits(kernel, self.traits):
+            return as_convolution(kernel)
         return [kernel]
 
     def create_factory(self, part: Part, context: LoadContext) -> ClWorkloadFactory:

@@ -33,18 +33,34 @@ def quantize_by_range(
     bound = View.temporary(each, "float32")
     steps = View.temporary(shape, "int16" if asymmetric and centred else "int8")
     if not asymmetric:
-        yield Reduce(bound, select(total.equals(0), total.like(127), total), shape, axes, (Stage(Fold.MAX, abs(x)),))
+        yield Reduce(bound, symmetric_bound(total), shape, axes, (Stage(Fold.MAX, abs(x)),))
         yield Map(scale, load(bound) / 127)
-        yield Map(steps, _round_to_byte(x * (127 / load(bound.broadcast(shape))), -127))
+        yield Map(steps, steps_of(x, 127 / load(bound.broadcast(shape)), None))
         return DynamicallyQuantized(steps, scale, None)
     zero = View.temporary(each, "int32")
     yield Reduce(bound, total.apply(Op.MIN, 0), shape, axes, (Stage(Fold.MIN, x),))
-    yield Reduce(scale, _step(load(bound), total.apply(Op.MAX, 0)), shape, axes, (Stage(Fold.MAX, x),))
-    yield Map(zero, _round_to_byte(-128 - load(bound) / load(scale), -128))
+    yield Reduce(scale, asymmetric_scale(load(bound), total.apply(Op.MAX, 0)), shape, axes, (Stage(Fold.MAX, x),))
+    yield Map(zero, zero_point(load(bound), load(scale)))
     offset = load(zero.broadcast(shape))
-    stored = _round_to_byte(offset.cast(Type.FLOAT) + x * (1 / load(scale.broadcast(shape))), -128)
+    stored = steps_of(x, 1 / load(scale.broadcast(shape)), offset.cast(Type.FLOAT))
     yield Map(steps, stored - offset if centred else stored)
     return DynamicallyQuantized(steps, scale, None if centred else zero)
+
+
+def symmetric_bound(reach: Expr) -> Expr:
+    """The value that becomes 127, given the largest magnitude."""
+    return select(reach.equals(0), reach.like(127), reach)
+
+
+def zero_point(low: Expr, scale: Expr) -> Expr:
+    return _round_to_byte(-128 - low / scale, -128)
+
+
+def steps_of(x: Expr, inverse_scale: Expr, zero: Expr | None) -> Expr:
+    """`x` as an INT of 8 bits. The zero point is a FLOAT, or None for symmetric steps."""
+    if zero is None:
+        return _round_to_byte(x * inverse_scale, -127)
+    return _round_to_byte(zero + x * inverse_scale, -128)
 
 
 def _round_to_byte(x: Expr, lowest: int) -> Expr:
@@ -53,7 +69,7 @@ def _round_to_byte(x: Expr, lowest: int) -> Expr:
     return (bounded + select(bounded < 0, bounded.like(-_ALMOST_HALF), _ALMOST_HALF)).cast(Type.INT)
 
 
-def _step(low: Expr, high: Expr) -> Expr:
+def asymmetric_scale(low: Expr, high: Expr) -> Expr:
     """`(high - low) / 255`, rounded once as from float64: the quotient is corrected by what both roundings lost."""
     larger, smaller = high.apply(Op.MAX, -low), high.apply(Op.MIN, -low)
     span = high - low

@@ -33,7 +33,8 @@ class AttentionShape(NamedTuple):
     @staticmethod
     def of(kernel: Attention) -> "AttentionShape":
         *batch, rows, width = kernel.output.shape
-        return AttentionShape(math.prod(batch), rows, *kernel.key.shape[-2:], width)
+        keys, depth = kernel.key.shape[-2:]
+        return AttentionShape(math.prod(batch), rows, keys, depth, width)
 
 
 class AttentionTiling(NamedTuple):

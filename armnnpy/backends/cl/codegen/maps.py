@@ -1,13 +1,15 @@
 """Elementwise kernels, copies and gathers."""
 
-from collections.abc import Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from armnnpy.backends.cl.codegen.indexing import is_aligned
 from armnnpy.backends.cl.codegen.layout import TEXEL, count_images
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
+from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.requantize import legalize_rescales
@@ -15,6 +17,20 @@ from armnnpy.utils.integers import ceil_div
 
 _MOST_MERGED = 12
 _MOST_WRITTEN_IMAGES = 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ShiftedMap(Map):
+    """A map whose output lies `shift` elements further on in its tensor: an INT that is known only during the run."""
+
+    shift: Expr
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [self.shift, self.epilogue]
+
+    def with_expressions(self, change: Callable[[Expr], Expr]) -> Self:
+        return dataclasses.replace(self, epilogue=change(self.epilogue), shift=change(self.shift))
 
 
 def batches(kernels: Sequence[Kernel], target: Target) -> list[list[Any]]:
@@ -47,10 +63,12 @@ def generate(maps: Sequence[Map], target: Target) -> KernelCode:
     threads = target.traits.group_near(128)
     for number, kernel in enumerate(maps):
         output = kernel.output
+        shift = kernel.shift if isinstance(kernel, ShiftedMap) else None
         kernel = Map(output, legalize_rescales(kernel.epilogue, output.shape))
         index = {"element": range(len(output.shape))}
         lanes = next((each for each in _worthwhile_lanes(kernel, target) if is_aligned(output, index, each)), 1)
-        source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output)
+        lanes = lanes if shift is None else 1
+        source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output, shift)
         calls.insert(0, f"MAP(map{number}, {groups}u, {output.size}u, {lanes})")
         groups += ceil_div(output.size, lanes * threads)
     source.define(MAPS=" ".join(calls))

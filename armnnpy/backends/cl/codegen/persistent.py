@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from armnnpy.backends.cl.codegen import attention_tensor_cores
 from armnnpy.backends.cl.codegen.attention import AttentionShape
 from armnnpy.backends.cl.codegen.source import Target
-from armnnpy.compiler.ir.kernels import Attention, Convolution, Kernel, MatMul
+from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, MatMul
 
 _REGISTERS = 255
 """A persistent kernel has one work group on each compute unit, so each thread may use every register it can address."""
@@ -41,6 +41,8 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
 def _product_work(kernel: Kernel, target: Target) -> float:
     if isinstance(kernel, MatMul):
         return kernel.output.size * kernel.left.shape[-1] / _MOST_PRODUCTS
+    if isinstance(kernel, DynamicRangeProduct):
+        return kernel.output.size * kernel.weights.depth / _MOST_PRODUCTS
     if isinstance(kernel, Attention):
         groups, rows, keys, depth, width = AttentionShape.of(kernel)
         is_narrow = target.fast_math and attention_tensor_cores.suits(kernel, target.traits)

@@ -79,14 +79,22 @@ class Source:
     def include(self, *names: str) -> None:
         self._parts += map(kernel_file, names)
 
-    def store_function(self, signature: Signature, root: Expr, output: View) -> None:
-        """A function that stores the expression's lanes, as far as the output reaches."""
-        operand, index = self.operand(output.tensor, written=True), signature.variables
+    def store_function(self, signature: Signature, root: Expr, output: View, shift: Expr | None = None) -> None:
+        """A function that stores the expression's lanes, as far as the output reaches.
+
+        A `shift` is added to the position. It is the same for every element, and takes a signature of one lane.
+        """
+        operand, index, name = self.operand(output.tensor, written=True), signature.variables, signature.name
+        before, moved = [], ""
+        if shift is not None:
+            self.value_function(signature._replace(name=f"{name}_shift"), shift, output)
+            before, moved = ["int shift;", f"{name}_shift(ARGUMENTS, {', '.join(index)}, &shift);"], " + shift"
 
         def store(values: dict[int, str]) -> list[str]:
             if len(values) == signature.lanes and is_aligned(output, index, signature.lanes):
-                return [operand.store(position(output, index), list(values.values()))]
-            return [operand.store(position(output, index, lane), [value]) for lane, value in values.items()]
+                return [*before, operand.store(position(output, index) + moved, list(values.values()))]
+            stores = (operand.store(position(output, index, lane) + moved, [value]) for lane, value in values.items())
+            return [*before, *stores]
 
         self._function(signature, root, output, store)
 

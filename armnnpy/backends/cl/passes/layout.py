@@ -11,10 +11,8 @@ from armnnpy.backends.cl.codegen.indexing import is_aligned, rows_and_columns
 from armnnpy.backends.cl.codegen.layout import TEXEL, Layout, Layouts
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.traits import Traits
-from armnnpy.compiler.ir.expr import views_in
-from armnnpy.compiler.ir.kernels import Attention, Convolution, Kernel, Reduce, Sliding
+from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, Reduce, Sliding
 from armnnpy.compiler.ir.layer import StateTensor
-from armnnpy.compiler.ir.view import View
 from armnnpy.network import Tensor
 
 
@@ -23,14 +21,14 @@ def choose_layouts(
 ) -> Layouts:
     """With `halves`, floats that the host does not see may be float16.
 
-    They are if they are the results of convolutions or pooling, or if only tensor cores read them.
+    Those are the results of convolutions and pooling, and what tensor cores read, which they would round anyway.
     """
-    unrounded: set[Tensor] = set()
+    rounded: set[Tensor] = set()
     writers: dict[Tensor, list[Kernel]] = {}
     crowded: set[Tensor] = set()
     for kernel in kernels:
         read = [tensor for tensor in dict.fromkeys(view.tensor for view in kernel.sources) if not tensor.is_constant]
-        unrounded.update(_read_unrounded(kernel, traits) if halves else ())
+        rounded.update(_tensor_core_operands(kernel, traits) if halves else ())
         crowded.update(read[traits.max_images :])
         crowded.update({kernel.output.tensor}.intersection(read))  # a kernel may either read an image or write it
         for tensor in read:
@@ -41,26 +39,24 @@ def choose_layouts(
         if isinstance(tensor, StateTensor):
             continue
         narrow = halves and tensor.dtype == "float32" and tensor not in visible
-        narrow &= all(isinstance(kernel, Sliding) for kernel in own) or tensor not in unrounded
+        narrow &= all(isinstance(kernel, Sliding) for kernel in own) or tensor in rounded
         dtype = np.dtype("float16") if narrow else tensor.dtype
         fits = images and tensor not in crowded and all(map(_writes_texels, own))
         layouts[tensor] = Layout(dtype, _image_size(tensor, traits) if fits else None)
     return layouts
 
 
-def _read_unrounded(kernel: Kernel, traits: Traits) -> set[Tensor]:
-    """The tensors that the kernel reads without rounding them to float16, even with `fast_math`."""
-    rounded: list[View] = []
+def _tensor_core_operands(kernel: Kernel, traits: Traits) -> list[Tensor]:
+    """What the kernel gives to tensor cores with `fast_math`."""
     if isinstance(kernel, Attention) and attention_tensor_cores.suits(kernel, traits):
-        rounded = [kernel.query, kernel.key, kernel.value]
-    elif type(kernel) is Convolution and suits_tensor_cores(kernel, Target(traits, Layouts(), fast_math=True)):
-        rounded = [kernel.source]
-    others = [view for view in kernel.sources if view not in rounded]
-    return {view.tensor for view in (*others, *views_in(kernel.expressions))}
+        return [kernel.query.tensor, kernel.key.tensor, kernel.value.tensor]
+    if isinstance(kernel, Convolution) and suits_tensor_cores(kernel, Target(traits, Layouts(), fast_math=True)):
+        return [kernel.source.tensor]
+    return []
 
 
 def _writes_texels(kernel: Kernel) -> bool:
-    if isinstance(kernel, Reduce | Attention):  # attention may end in a reduction
+    if isinstance(kernel, Reduce | Attention | DynamicRangeProduct):  # these may store one element at a time
         return False
     if isinstance(kernel, Convolution) and len(kernel.weights) // kernel.groups % TEXEL:
         return False

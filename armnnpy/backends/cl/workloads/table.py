@@ -3,6 +3,7 @@
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cl.codegen.convolution import Separable
 from armnnpy.backends.cl.workloads.attention import ClAttentionWorkload
+from armnnpy.backends.cl.workloads.dynamic_range import ClDynamicRangeWorkload
 from armnnpy.backends.cl.workloads.maps import ClMapWorkload
 from armnnpy.backends.cl.workloads.mean import ClMeanWorkload
 from armnnpy.backends.cl.workloads.products import (
@@ -12,7 +13,16 @@ from armnnpy.backends.cl.workloads.products import (
 )
 from armnnpy.backends.cl.workloads.reduction import ClReduceWorkload, ClSoftmaxWorkload
 from armnnpy.backends.cl.workloads.windows import ClDepthwiseConvolution2dWorkload, ClPooling2dWorkload
-from armnnpy.compiler.ir.kernels import Attention, Convolution, Depthwise, Map, MatMul, Pool, Reduce
+from armnnpy.compiler.ir.kernels import (
+    Attention,
+    Convolution,
+    Depthwise,
+    DynamicRangeProduct,
+    Map,
+    MatMul,
+    Pool,
+    Reduce,
+)
 
 WORKLOADS = WorkloadTable(
     by_layer={
@@ -29,6 +39,7 @@ WORKLOADS = WorkloadTable(
         Attention: ClAttentionWorkload,
         Convolution: ClConvolution2dWorkload,
         Depthwise: ClDepthwiseConvolution2dWorkload,
+        DynamicRangeProduct: ClDynamicRangeWorkload,
         Map: ClMapWorkload,
         MatMul: ClBatchMatMulWorkload,
         Pool: ClPooling2dWorkload,
