@@ -91,7 +91,9 @@ class GraphedNetwork:
 def random_input(rng, binding, batch):
     """Integers are tokens or a mask, and 0 and 1 serve as both."""
     shape = (batch, *binding.shape[1:])
-    return (rng.uniform(-1, 1, shape) if binding.dtype.kind == "f" else rng.integers(2, size=shape)).astype(binding.dtype)
+    return (rng.uniform(-1, 1, shape) if binding.dtype.kind == "f" else rng.integers(2, size=shape)).astype(
+        binding.dtype
+    )
 
 
 def milliseconds(engines, feeds):

@@ -115,6 +115,13 @@ def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path,
     assert len(built) == (1 if works else 2)
 
 
+@pytest.mark.parametrize(("sizes", "shares"), [([9], []), ([9, 1], [[1]]), ([1, 2, 9, 5, 4], [[9], [5], [4]])])
+def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    found = parallel_builds.shares_for_workers(["x" * size * parallel_builds.LEAST_SHARE for size in sizes])
+    assert [[len(text) // parallel_builds.LEAST_SHARE for text in share] for share in found] == shares
+
+
 def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):
     monkeypatch.setattr(os, "cpu_count", lambda: 8)
     monkeypatch.setattr(handles, "_BYTES_PER_STAGE", 1 << 20)

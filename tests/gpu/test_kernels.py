@@ -5,9 +5,12 @@ import pytest
 from gpu.networks import ATTENTIONS, attention, convolve, network_of
 from harness import ModelWriter, single_operator
 
+import armnnpy
 from armnnpy import (
     ArgMinMaxDescriptor,
     BatchMatMulDescriptor,
+    ElementwiseBinaryDescriptor,
+    LayerNormalizationDescriptor,
     MeanDescriptor,
     Network,
     ReduceDescriptor,
@@ -104,6 +107,26 @@ def test_narrow_weights(on_gpu, pretend, rng, cases, bits, depth, blocks, asymme
         array = rng.normal(0.3, size=x.shape).astype("float32")
         array[1], array[2, -1] = 0, np.nan
         assert "dynamic_range GWS" in on_gpu(network, [array], profile=True).profiler.as_json()
+
+
+@pytest.mark.parametrize("is_norm_needed", [False, True])
+def test_a_norm_and_a_gate_join_the_products_after_them(on_gpu, pretend, rng, is_norm_needed):
+    pretend(units=3, max_group=32)
+    network = Network()
+
+    def project(x, columns):
+        values, scales = rng.integers(0, 256, (columns, x.shape[-1]), "uint8"), np.full((columns, 1), 0.01, "float32")
+        return network.add(PackedFullyConnectedDescriptor(8), x, values, scales)
+
+    x, gamma = network.add_input(TensorInfo((2, 22))), rng.normal(size=22).astype("float32")
+    norm = network.add(LayerNormalizationDescriptor(center=False), x, gamma)
+    gated = network.add(ElementwiseBinaryDescriptor("mul"), project(norm, 12), project(norm, 12))
+    for output in [project(gated, 5), *[norm] * is_norm_needed]:
+        network.add_output(output)
+    # A last bit of the norm's sum can move a whole step.
+    assert ("reduce GWS" in on_gpu(network, tolerance=2e-2, profile=True).profiler.as_json()) == is_norm_needed
+    gate, up, down = (step.layer for step in armnnpy.optimize(network, "GpuAcc").plan.steps[-3:])
+    assert gate.outputs[0] in down.operands and gate.outputs[0] not in up.operands
 
 
 @pytest.mark.parametrize(("local_bytes", "kernel"), [(32768, "attention"), (1024, "matmul")])

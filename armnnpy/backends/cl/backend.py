@@ -14,6 +14,7 @@ from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.factory import ClWorkloadFactory
 from armnnpy.backends.cl.known_answers import check_driver
+from armnnpy.backends.cl.passes.prologues import fuse_prologues
 from armnnpy.backends.cl.passes.separable import fuse_separable
 from armnnpy.backends.cl.passes.slice_updates import with_shifted_maps
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, describe, find_devices, open_device
@@ -104,7 +105,8 @@ class ClBackend(KernelBackend):
         if not self.traits.is_gpu:  # barriers are slow on a CPU
             return layers
         target = Target(self.traits, Layouts(), self.options.fast_math)
-        return fuse_separable(layers, needed, target, self.accepts_fused)
+        layers = fuse_separable(layers, needed, target, self.accepts_fused)
+        return fuse_prologues(layers, needed, self.accepts_fused)
 
     def _takes_any_view(self, kernel: Kernel) -> bool:
         """The other families have tilings that were fitted, and perhaps tuned, to dense tensors."""

@@ -69,17 +69,19 @@ def fits(shape: AttentionShape, traits: Traits) -> bool:
 def tilings(shape: AttentionShape, traits: Traits) -> list[AttentionTiling]:
     """Those that fit the device, the best guess first."""
     found, sizes = [], (256, 128, 64) if traits.is_gpu else (16,)
-    room = traits.units * (1 if traits.in_sequence or not traits.is_gpu else 2)
+    rooms = [traits.units * each for each in ((0, 1) if traits.in_sequence or not traits.is_gpu else (0, 2, 4))]
     for across, rows, size in itertools.product((16, 8, 4, 2, 1), (4, 2, 1), sizes):
         tiling = AttentionTiling(rows, traits.group_near(size) // across, across, 1)
         if tiling.down and tiling.local_bytes(shape) <= traits.local_bytes - 1024:
-            chunks = min(max(room // tiling.blocks(shape), 1), ceil_div(shape.keys, 4 * across))
-            found += [tiling, tiling._replace(chunks=chunks)]
+            most = ceil_div(shape.keys, 4 * across)
+            found += [tiling._replace(chunks=min(max(room // tiling.blocks(shape), 1), most)) for room in rooms]
 
-    def spills(tiling: AttentionTiling) -> bool:
-        return 4 * max(shape.depth, shape.width) > _MOST_FETCHED * tiling.down
+    def rank(tiling: AttentionTiling) -> tuple[bool, bool, float]:
+        spills = 4 * max(shape.depth, shape.width) > _MOST_FETCHED * tiling.down
+        is_scattered = traits.is_gpu and tiling.across < 8  # a warp then reads many rows of the query at once
+        return is_scattered, spills, _time(shape, tiling, traits)
 
-    return sorted(dict.fromkeys(found), key=lambda tiling: (spills(tiling), _time(shape, tiling, traits)))
+    return sorted(dict.fromkeys(found), key=rank)
 
 
 def _time(shape: AttentionShape, tiling: AttentionTiling, traits: Traits) -> float:
@@ -91,7 +93,8 @@ def _time(shape: AttentionShape, tiling: AttentionTiling, traits: Traits) -> flo
     blocks = ceil_div(tiling.blocks(shape), traits.units)
     rounds = blocks if traits.in_sequence else ceil_div(blocks, max(512 // (down * across), 1))
     delay = 800 + 6 * vectors * rows
-    return tiling.span(shape) / (4 * across) * max(blocks * work, rounds * delay) + 5000 * (chunks > 1)
+    merge = 5000 + shape.groups * shape.rows * shape.width * chunks / (2 * traits.units) if chunks > 1 else 0
+    return tiling.span(shape) / (4 * across) * max(blocks * work, rounds * delay) + merge
 
 
 def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tuple[KernelCode, Reduce | None]:

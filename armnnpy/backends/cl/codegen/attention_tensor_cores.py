@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from armnnpy.backends.cl.codegen.attention import AttentionShape, define_finish, define_scores, matrix_index
 from armnnpy.backends.cl.codegen.common import define_spread
-from armnnpy.backends.cl.codegen.indexing import is_aligned, position
+from armnnpy.backends.cl.codegen.indexing import is_aligned, position, power_at_most
 from armnnpy.backends.cl.codegen.source import KernelCode, Source, Target
 from armnnpy.backends.cl.codegen.tiling import WARP
 from armnnpy.backends.cl.traits import Traits
@@ -54,17 +54,17 @@ def tilings(shape: AttentionShape, traits: Traits) -> list[WarpTiling]:
         if tiling.down * tiling.split * WARP <= traits.max_group
         and tiling.local_bytes(shape) <= traits.local_bytes - 1024
     ]
-    return sorted(found, key=lambda tiling: _time(shape, tiling, traits))
+    # Keys are split until the device is full. A persistent kernel's groups have a fixed size, and one for each unit.
+    most = traits.max_group // WARP
+    room = traits.units * (most if traits.in_sequence else 3 * most)
+    split = min(power_at_most(room / (shape.groups * ceil_div(shape.rows, _ROWS))), most)
+    down = (most if traits.in_sequence else max(split, 2)) // split
 
+    def rank(tiling: WarpTiling) -> tuple[int, ...]:
+        tiles = ceil_div(shape.keys, tiling.split * tiling.keys)
+        return abs(tiling.split - split), abs(tiling.down - down), tiles, tiling.keys
 
-def _time(shape: AttentionShape, tiling: WarpTiling, traits: Traits) -> float:
-    """A rough count of cycles. Each tile waits for memory, and warps with other rows share what one has fetched."""
-    warps = traits.max_group // WARP if traits.in_sequence else tiling.down * tiling.split
-    blocks, tiles = ceil_div(tiling.blocks(shape), traits.units), ceil_div(shape.keys, tiling.split * tiling.keys)
-    resident = 1 if traits.in_sequence else max((8 if tiling.keys == 64 else 16) // warps, 1)
-    tile_bytes = 2 * tiling.keys * (shape.depth + shape.width)
-    work = blocks * (warps * (60 + tile_bytes / 50) + tiling.split * tile_bytes / 64)
-    return tiles * max(work, ceil_div(blocks, resident) * (700 + tile_bytes / 20)) + 50 * blocks * tiling.split
+    return sorted(found, key=rank)
 
 
 def with_float16_operands(kernel: Attention, target: Target) -> tuple[list[Map], Attention]:

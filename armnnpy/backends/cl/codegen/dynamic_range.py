@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,34 @@ from armnnpy.backends.cl.codegen.common import define_spread, unroll
 from armnnpy.backends.cl.codegen.indexing import power_at_most
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.backends.cl.traits import Dot, Traits
-from armnnpy.compiler.ir.expr import Op, Type, accumulator, load
+from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, substitute, views_in
 from armnnpy.compiler.ir.kernels import DynamicRangeProduct
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.hybrid import asymmetric_scale, steps_of, symmetric_bound, zero_point
 from armnnpy.utils.integers import ceil_div
 
-_MOST_ROWS = 8
+FEW_ROWS = 8
+"""As many as one work group takes."""
+
 _MOST_AHEAD = 9
 _INDEX = {"row": [0], "column": [1]}
+
+
+@dataclass(frozen=True, eq=False)
+class ProductWithPrologue(DynamicRangeProduct):
+    """A product that computes its own rows. `source` gives only their shape."""
+
+    value: Expr
+    """An element of the rows. Its accumulator is the sum of `term` along the row."""
+    term: Expr | None
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [root for root in (self.term, self.value, self.epilogue) if root is not None]
+
+    @property
+    def sources(self) -> list[View]:
+        return views_in(self.expressions)
 
 
 class PackedShape(NamedTuple):
@@ -65,13 +85,13 @@ def suits(kernel: DynamicRangeProduct, traits: Traits) -> bool:
     """Whether to use this kernel. For many rows a convolution is faster, unless it must widen the weights to floats."""
     shape = PackedShape.of(kernel)
     fits = PackedTiling(traits.max_group, 1, 1, 1).local_bytes(shape) <= traits.local_bytes * 3 // 4 - 1024
-    return fits and (shape.rows <= _MOST_ROWS or kernel.weights.blocks > 1)
+    return fits and (shape.rows <= FEW_ROWS or kernel.weights.blocks > 1)
 
 
 def tilings(shape: PackedShape, traits: Traits) -> list[PackedTiling]:
     """Those that fit the device, the best guess first."""
     threads, found = power_at_most(traits.group_near(256 if traits.is_gpu else 8)), []
-    for rows, along in itertools.product((1, 2, 4, _MOST_ROWS), (2, 4, 8, 16, 32) if threads > 1 else (1,)):
+    for rows, along in itertools.product((1, 2, 4, FEW_ROWS), (2, 4, 8, 16, 32) if threads > 1 else (1,)):
         tiling = PackedTiling(threads, rows, along, 1)
         if max(rows, along) <= threads and tiling.local_bytes(shape) <= traits.local_bytes - 1024:
             sets = ceil_div(shape.columns, threads // along)
@@ -115,16 +135,25 @@ def generate(kernel: DynamicRangeProduct, tiling: PackedTiling, target: Target) 
 
 
 def _define_quantizing(source: Source, kernel: DynamicRangeProduct) -> None:
-    """Functions of a row's range for its scale, factor and zero point, and of the last two for its steps."""
+    """Functions of a row's range for its scale, factor and zero point, and of the last two for its steps.
+
+    The third value that each is given is the prologue's sum.
+    """
     first, second = accumulator(Type.FLOAT, 0), accumulator(Type.FLOAT, 1)
-    x = load(kernel.source)
+    x, term = load(kernel.source), None
+    if isinstance(kernel, ProductWithPrologue):
+        x, term = substitute(kernel.value, first, accumulator(Type.FLOAT, 2)), kernel.term
+    source.define(HAS_TERM=term is not None)
+    if term is not None:
+        source.value_function(Signature("term_of", _INDEX, 4), term, kernel.source)
     if kernel.asymmetric:
         scale = asymmetric_scale(first, second)
         factor, zero, steps = 1 / scale, zero_point(first, scale).cast(Type.FLOAT), steps_of(x, first, second)
     else:
         bound = symmetric_bound(second.apply(Op.MAX, -first))
         scale, factor, zero, steps = bound / 127, 127 / bound, first.like(0), steps_of(x, first, None)
-    source.value_function(Signature("source_of", _INDEX, 4), x, kernel.source)
-    for name, root, lanes in (("scale", scale, 1), ("factor", factor, 1), ("zero", zero, 1), ("step", steps, 4)):
-        signature = Signature(f"{name}_of", _INDEX, lanes, "float2 pair", lambda number, _: f"pair.s{number}")
+    roots = {"source": x, "scale": scale, "factor": factor, "zero": zero, "step": steps}
+    for name, root in roots.items():
+        lanes = 4 if name in ("source", "step") else 1
+        signature = Signature(f"{name}_of", _INDEX, lanes, "float4 given", lambda number, _: f"given.s{number}")
         source.value_function(signature, root, kernel.source)

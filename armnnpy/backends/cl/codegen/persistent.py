@@ -27,7 +27,8 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
     """The target that makes these kernels steps of a persistent kernel, or None if they need their own launch."""
     traits, layouts = target.traits, target.layouts
     views = {view for kernel in kernels for view in (kernel.output, *kernel.sources)}
-    if not traits.sequences or any(layouts[view.tensor].image for view in views):
+    has_room = traits.local_bytes >= 4 * _ADDRESS_BYTES
+    if not (traits.sequences and has_room) or any(layouts[view.tensor].image for view in views):
         return None
     moved = sum(min(view.size, view.tensor.info.size) * layouts[view.tensor].dtype.itemsize for view in views)
     work = sum(_product_work(kernel, target) for kernel in kernels)

@@ -26,7 +26,7 @@ def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
     if processes < 2 or not Path(sys.executable or "").name.lower().startswith("python"):
         return []
     others, own = list(texts), 0
-    while own == 0 or own + len(others[0]) <= total / processes:
+    while others and (own == 0 or own + len(others[0]) <= total / processes):
         own += len(others.pop(0))
     shares: list[list[str]] = [[] for _ in range(processes - 1)]
     for text in sorted(others, key=len, reverse=True):

@@ -8,16 +8,38 @@ from armnnpy.backends.cl.runtime.memory import Memory, Pack
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.tensor import Array
 
-MOST_DISTINCT_STEPS = 96
-
+_MOST_DISTINCT_STEPS = 96
 _MOST_BUFFERS = 500
 """Their addresses may take 4 kB of local memory."""
 _TABLE_WORDS = 15_000
 """What the tables of steps may take of the 64 kB of constant memory."""
 _WORDS_PER_STEP = 3
+_PROGRAM_SIZE = 50_000
+"""The characters of source that are worth a process of their own."""
+_LEAST_CUT_STEPS = 36
+"""A shorter sequence would notice the time of a few more launches."""
 
 
-def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
+def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> list[list[BoundKernel]]:
+    """The steps of each persistent kernel."""
+    return [part for run in _longest_runs(steps, traits) for part in _quicker_to_build(run)]
+
+
+def _quicker_to_build(steps: list[BoundKernel]) -> Iterator[list[BoundKernel]]:
+    """Cuts a long sequence into programs that can be built side by side, but never between steps that share code."""
+    last_use = {step.code.text: number for number, step in enumerate(steps)}
+    start, reach, size, left = 0, 0, 0, sum(map(len, last_use))
+    for number, step in enumerate(steps if len(steps) >= _LEAST_CUT_STEPS else ()):
+        reach = max(reach, last_use[step.code.text])
+        if last_use[step.code.text] == number:
+            size, left = size + len(step.code.text), left - len(step.code.text)
+        if reach == number and size >= _PROGRAM_SIZE and left >= _PROGRAM_SIZE // 2:
+            yield steps[start : number + 1]
+            start, size = number + 1, 0
+    yield steps[start:]
+
+
+def _longest_runs(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
     """Cuts the steps into the longest runs that one launch can hold."""
     launch: list[BoundKernel] = []
     most_buffers = min(traits.max_arguments - 2, _MOST_BUFFERS)
@@ -29,7 +51,7 @@ def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list
         texts.add(step.code.text)
         constants, words = constants + own_constants, words + own_words
         fits = len(buffers) <= most_buffers and constants < min(traits.max_allocation, 2**31) // 2
-        if launch and not (fits and len(texts) <= MOST_DISTINCT_STEPS and words <= _TABLE_WORDS):
+        if launch and not (fits and len(texts) <= _MOST_DISTINCT_STEPS and words <= _TABLE_WORDS):
             yield launch
             launch, buffers, texts, constants, words = [], set(step.touched), {step.code.text}, own_constants, own_words
         launch.append(step)

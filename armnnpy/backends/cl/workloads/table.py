@@ -2,6 +2,7 @@
 
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cl.codegen.convolution import Separable
+from armnnpy.backends.cl.codegen.dynamic_range import ProductWithPrologue
 from armnnpy.backends.cl.workloads.attention import ClAttentionWorkload
 from armnnpy.backends.cl.workloads.dynamic_range import ClDynamicRangeWorkload
 from armnnpy.backends.cl.workloads.maps import ClMapWorkload
@@ -43,6 +44,7 @@ WORKLOADS = WorkloadTable(
         Map: ClMapWorkload,
         MatMul: ClBatchMatMulWorkload,
         Pool: ClPooling2dWorkload,
+        ProductWithPrologue: ClDynamicRangeWorkload,
         Reduce: ClReduceWorkload,
         Separable: ClConvolution2dWorkload,
     },

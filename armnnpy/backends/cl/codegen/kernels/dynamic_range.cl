@@ -20,32 +20,49 @@ INLINE float2 widened(float2 range, float2 other) {
                   other.y > range.y || isnan(other.y) ? other.y : range.y);
 }
 
+#define FOR_TERMS(count) \
+  UNROLL_LOADS for (uint n = 0, term = 4 * place; n < CEIL_DIV(count, 4 * ROW_THREADS); n++, term += 4 * ROW_THREADS)
+
+// Gives each of a row's threads the combination of all their values, in a fixed order.
+#define COMBINE_ROW(value, combined, slots)                                                                \
+  slots[id] = value;                                                                                       \
+  barrier(CLK_LOCAL_MEM_FENCE);                                                                            \
+  if (place < FAN) {                                                                                       \
+    UNROLL for (uint other = FAN; other < ROW_THREADS; other += FAN) value = combined(value, slots[id + other]); \
+    slots[THREADS + id] = value;                                                                           \
+  }                                                                                                        \
+  barrier(CLK_LOCAL_MEM_FENCE);                                                                            \
+  value = slots[THREADS + id - place];                                                                     \
+  UNROLL for (uint other = 1; other < FAN; other++) value = combined(value, slots[THREADS + id - place + other]);
+#define ADDED(a, b) ((a) + (b))
+
 // Leaves the steps in the order in which a word's fields meet them, and each row's scale and zero point.
-INLINE void quantize_rows(PARAMETERS, uint top, uint id, local char *steps, local float2 *scalings, local float2 *ranges) {
+INLINE void quantize_rows(PARAMETERS, uint top, uint id, local char *steps, local float2 *scalings, local float2 *slots) {
   const uint own = id / ROW_THREADS, place = id % ROW_THREADS, row = min(top + own, ROWS - 1u);
-  float2 range = 0;
-  UNROLL_LOADS for (uint n = 0, term = 4 * place; n < CEIL_DIV(DEPTH, 4 * ROW_THREADS); n++, term += 4 * ROW_THREADS) {
+  float2 total = 0, range = 0;
+#if HAS_TERM
+  FOR_TERMS(DEPTH) {
     float x[4] = {0, 0, 0, 0};
-    if (term < DEPTH) source_of(ARGUMENTS, row, term, x);
+    if (term < DEPTH) term_of(ARGUMENTS, row, term, x);
+    total.x += (x[0] + x[1]) + (x[2] + x[3]);
+  }
+  COMBINE_ROW(total, ADDED, slots)
+#endif
+  FOR_TERMS(DEPTH) {
+    float x[4] = {0, 0, 0, 0};
+    if (term < DEPTH) source_of(ARGUMENTS, row, term, (float4)(0, 0, total), x);
     UNROLL for (int k = 0; k < 4; k++) range = widened(range, x[k]);
   }
-  ranges[id] = range;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (place < FAN) {
-    UNROLL for (uint other = FAN; other < ROW_THREADS; other += FAN) range = widened(range, ranges[id + other]);
-    ranges[THREADS + id] = range;
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  UNROLL for (uint other = 0; other < FAN; other++) range = widened(range, ranges[THREADS + id - place + other]);
+  COMBINE_ROW(range, widened, slots)
 
   float scale, factor, zero;
-  scale_of(ARGUMENTS, row, 0, range, &scale);
-  factor_of(ARGUMENTS, row, 0, range, &factor);
-  zero_of(ARGUMENTS, row, 0, range, &zero);
+  scale_of(ARGUMENTS, row, 0, range.xyxy, &scale);
+  factor_of(ARGUMENTS, row, 0, range.xyxy, &factor);
+  zero_of(ARGUMENTS, row, 0, range.xyxy, &zero);
   if (place == 0) scalings[own] = (float2)(scale, zero);
-  UNROLL_LOADS for (uint n = 0, term = 4 * place; n < CEIL_DIV(ROOM, 4 * ROW_THREADS); n++, term += 4 * ROW_THREADS) {
+  FOR_TERMS(ROOM) {
     int x[4] = {0, 0, 0, 0};
-    if (term < DEPTH) step_of(ARGUMENTS, row, term, (float2)(factor, zero), x);
+    if (term < DEPTH) step_of(ARGUMENTS, row, term, (float4)(factor, zero, total), x);
     if (term < ROOM) {
       const uint inside = term % (4 * FIELDS), first = own * ROOM + term - inside + inside / FIELDS;
       UNROLL for (uint k = 0; k < 4; k++) steps[first + k % FIELDS * 4 + k / FIELDS] = x[k];
@@ -67,14 +84,14 @@ INLINE void load_pieces(PARAMETERS, uint column, uint first, uint (*words)[WORDS
 INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
   const uint wide = CEIL_DIV(COLUMNS, TURNS * ACROSS), top = block / wide * BLOCK_ROWS, along = id % ALONG;
   local char *steps = (local char *)scratch;
-  local float2 *ranges = (local float2 *)(steps + BLOCK_ROWS * ROOM), *scalings = ranges + 2 * THREADS;
+  local float2 *slots = (local float2 *)(steps + BLOCK_ROWS * ROOM), *scalings = slots + 2 * THREADS;
   local SUM *shares = (local SUM *)(scalings + BLOCK_ROWS);
 
   // The first weights are on their way while the rows are quantized.
   uint column = block % wide * TURNS * ACROSS + id / ALONG, words[AHEAD][WORDS];
   float scales[AHEAD];
   load_pieces(ARGUMENTS, column, along, words, scales);
-  quantize_rows(ARGUMENTS, top, id, steps, scalings, ranges);
+  quantize_rows(ARGUMENTS, top, id, steps, scalings, slots);
 
   KEEP_LOOP for (uint turn = 0; turn < TURNS; turn++, column += ACROSS) {
     const float first_scale = scales[0];
