@@ -10,7 +10,7 @@ from gpu.networks import network_of
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, TensorInfo, TransposeDescriptor
-from armnnpy.backends.cl.runtime import handles, launches, parallel_builds, programs, queue
+from armnnpy.backends.cl.runtime import launches, parallel_builds, programs, queue
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
 
 OUT_OF_RESOURCES = -5
@@ -124,7 +124,6 @@ def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
 
 def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):
     monkeypatch.setattr(os, "cpu_count", lambda: 8)
-    monkeypatch.setattr(handles, "_BYTES_PER_STAGE", 1 << 20)
     pretend()
     x = rng.random((1031, 1031), np.float32)
     model = load(network_of(TransposeDescriptor((1, 0)), TensorInfo(x.shape)))

@@ -112,6 +112,7 @@ class ClWorkloadFactory(WorkloadFactory):
                 self.queue.handle.finish()
                 for handle in handles.values():
                     handle.close()
+                self.faults.close()
                 self.queue.handle.finish()
 
     def _memory(self, tensor: Tensor) -> Memory:

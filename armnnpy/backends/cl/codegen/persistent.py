@@ -47,7 +47,8 @@ def _product_work(kernel: Kernel, target: Target) -> float:
     if isinstance(kernel, Attention):
         groups, rows, keys, depth, width = AttentionShape.of(kernel)
         is_narrow = target.fast_math and attention_tensor_cores.suits(kernel, target.traits)
-        return groups * rows * keys * (depth + width) / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
+        # Its groups are about as few and as large in a launch of its own, so it loses less here than a product does.
+        return groups * rows * keys * (depth + width) / 2 / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
     if not isinstance(kernel, Convolution):
         return 0
     is_narrow = target.traits.tensor_cores and (kernel.source.dtype.itemsize == 1 or target.fast_math)

@@ -74,14 +74,16 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
     moving = [axis for axis in range(len(kernel.shape)) if view.varies_along(axis)]
     is_inner = bool(moving) and min(moving, key=lambda axis: abs(view.strides[axis])) in kernel.axes
     index, wanted = index_of(kernel, is_inner), max(variant.load * traits.units, 1)
-    lanes = widest_vector(view, target)
+    pair, lanes = StagePair.of(kernel), widest_vector(view, target)
+    if pair and not is_inner:  # each lane then has five running values
+        lanes = min(lanes, 4)
     # A small reduction is quickest with as many threads as it can use.
     while lanes > 1 and (not is_aligned(view, index, lanes) or view.size < lanes * min(wanted, 64 * traits.units)):
         lanes //= 2
     columns, steps = (kept, ceil_div(count, lanes)) if is_inner else (ceil_div(kept, lanes), count)
     local_bytes = traits.local_bytes - 1024
     # A few terms are still in registers for a second pass.
-    is_paired = steps > variant.batch and StagePair.of(kernel) is not None
+    is_paired = steps > variant.batch and pair is not None
     passes = 1 if is_paired else len(kernel.stages)
     thread_bytes = 12 * passes * (1 if is_inner else lanes)  # a total and a position for each pass
     threads = min(variant.threads, power_at_most(local_bytes / thread_bytes))
@@ -132,6 +134,8 @@ def _staged_plan(kernel: Reduce, view: View, is_unaligned: bool, threads: int, t
         return None
     across = min(threads, power_at_most(traits.local_bytes / 2 / (count * size)))
     along = min(power_at_least(count * size / 128), threads // across)
+    if StagePair.of(kernel) is StagePair.EXPONENTIALS:  # measured: sharing so short a row costs more than it saves
+        along = 1
     if across < lanes or view.size < across * count * traits.units:
         return None
     batch = ceil_div(count, along)

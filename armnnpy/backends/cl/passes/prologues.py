@@ -31,7 +31,7 @@ def fuse_prologues(
         if producer is None or len(producer.kernels) != 1 or touches_state(producer):
             continue
         kernel = producer.kernels[0]
-        first, *later = users.get(kernel.output.tensor, [None])
+        first, *later = users.get(kernel.output.tensor, [-1])
         readers = {at: reader for at in later if (reader := current[at]) and _only_multiplies(reader, kernel.output)}
         if first != step or not later or len(readers) < len(later) or kernel.output.tensor in needed:
             continue

@@ -10,9 +10,10 @@ import numpy as np
 
 from armnnpy.backends.cl.codegen.layout import Layout, Layouts
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+from armnnpy.backends.cl.runtime.queue import Queue
 from armnnpy.backends.memory_plan import Block
 from armnnpy.network import Tensor
-from armnnpy.tensor import Array
+from armnnpy.tensor import Array, TensorInfo
 
 _ALIGNMENT = 128
 _MOST_RESTING_BYTES = 1 << 20
@@ -41,6 +42,22 @@ class Memory:
         flags = opencl().mem_flags
         access = flags.READ_WRITE if writable else flags.READ_ONLY
         return Memory(opencl().Buffer(device.context, access | flags.COPY_HOST_PTR, hostbuf=data))
+
+
+class PinnedMemory:
+    """A page-locked array, which a separate GPU reads and writes while the host queues more work."""
+
+    def __init__(self, queue: Queue, info: TensorInfo) -> None:
+        cl, self._queue = opencl(), queue
+        self._buffer = cl.Buffer(queue.device.context, cl.mem_flags.ALLOC_HOST_PTR, info.nbytes)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        self._mapped = cl.enqueue_map_buffer(queue.handle, self._buffer, access, 0, (info.nbytes,), np.uint8)[0]
+        self.array: Array = self._mapped.view(info.dtype).reshape(info.shape)
+        Process.owners.add(self)
+
+    def close(self) -> None:
+        """The queue must be finished afterwards."""
+        self._mapped.base.release(self._queue.handle)
 
 
 class Constants:

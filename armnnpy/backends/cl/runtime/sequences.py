@@ -14,32 +14,9 @@ _MOST_BUFFERS = 500
 _TABLE_WORDS = 15_000
 """What the tables of steps may take of the 64 kB of constant memory."""
 _WORDS_PER_STEP = 3
-_PROGRAM_SIZE = 50_000
-"""The characters of source that are worth a process of their own."""
-_LEAST_CUT_STEPS = 36
-"""A shorter sequence would notice the time of a few more launches."""
 
 
-def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> list[list[BoundKernel]]:
-    """The steps of each persistent kernel."""
-    return [part for run in _longest_runs(steps, traits) for part in _quicker_to_build(run)]
-
-
-def _quicker_to_build(steps: list[BoundKernel]) -> Iterator[list[BoundKernel]]:
-    """Cuts a long sequence into programs that can be built side by side, but never between steps that share code."""
-    last_use = {step.code.text: number for number, step in enumerate(steps)}
-    start, reach, size, left = 0, 0, 0, sum(map(len, last_use))
-    for number, step in enumerate(steps if len(steps) >= _LEAST_CUT_STEPS else ()):
-        reach = max(reach, last_use[step.code.text])
-        if last_use[step.code.text] == number:
-            size, left = size + len(step.code.text), left - len(step.code.text)
-        if reach == number and size >= _PROGRAM_SIZE and left >= _PROGRAM_SIZE // 2:
-            yield steps[start : number + 1]
-            start, size = number + 1, 0
-    yield steps[start:]
-
-
-def _longest_runs(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
+def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
     """Cuts the steps into the longest runs that one launch can hold."""
     launch: list[BoundKernel] = []
     most_buffers = min(traits.max_arguments - 2, _MOST_BUFFERS)

@@ -30,7 +30,10 @@ class ClReduceWorkload(ClWorkload):
     def configure(cls, kernels: Sequence[Reduce], builder: Builder) -> Built:
         (kernel,) = kernels
         generate = functools.partial(cls.generate, kernel, target=builder.target)
-        return builder.build(generate(builder.choose(kernel, cls.variants(builder.target), generate)))
+        variants = cls.variants(builder.target)
+        if StagePair.of(kernel):  # merging pairs is dear, so fewer threads take longer batches
+            variants.sort(key=lambda variant: (variant.load, variant.batch) != (512, 8))
+        return builder.build(generate(builder.choose(kernel, variants, generate)))
 
     @staticmethod
     def variants(target: Target) -> list[ReduceVariant]:
