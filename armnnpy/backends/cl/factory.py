@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, buffer_blocks
+from armnnpy.backends.cl.codegen.persistent import are_launches_hidden
 from armnnpy.backends.cl.codegen.source import Target, kernel_file
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.passes.layout import choose_layouts
@@ -35,10 +36,12 @@ class ClWorkloadFactory(WorkloadFactory):
         self.cl, self.device, self.workloads = cl, cl.device, backend.workloads
         layers = [layer for layer in part.layers.values() if isinstance(layer, LoweredLayer)]
         kernels, fast_math = [kernel for layer in layers for kernel in layer.kernels], backend.options.fast_math
-        # A profile times each kernel, which needs a launch for each.
-        traits = dataclasses.replace(cl.traits, sequences=cl.traits.sequences and not backend.options.profile)
         visible = {*part.imports, *part.exports}
-        layouts = choose_layouts(kernels, visible, traits, images=cl.uses_images, halves=fast_math)
+        layouts = choose_layouts(kernels, visible, cl.traits, images=cl.uses_images, halves=fast_math)
+        # A profile times each kernel, which needs a launch for each.
+        merges = cl.traits.sequences and not backend.options.profile
+        merges = merges and not are_launches_hidden(kernels, Target(cl.traits, layouts, fast_math))
+        traits = dataclasses.replace(cl.traits, sequences=merges)
         self.target = Target(traits, layouts, fast_math)
         self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
         self._memories: dict[Tensor, Memory] = {}

@@ -22,6 +22,13 @@ _MOST_BYTES = 150_000
 _MOST_PRODUCTS = 1_000_000
 _MOST_NARROW_PRODUCTS = 4_000_000
 
+_HIDING_LOAD = 0.6
+
+
+def are_launches_hidden(kernels: Sequence[Kernel], target: Target) -> bool:
+    """Whether a model's kernels take so long that the host stays ahead. Each is then faster in a launch of its own."""
+    return sum(_load([kernel], target) for kernel in kernels) > _HIDING_LOAD * len(kernels)
+
 
 def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Target | None:
     """The target that makes these kernels steps of a persistent kernel, or None if they need their own launch."""
@@ -30,13 +37,19 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
     has_room = traits.local_bytes >= 4 * _ADDRESS_BYTES
     if not (traits.sequences and has_room) or any(layouts[view.tensor].image for view in views):
         return None
-    moved = sum(min(view.size, view.tensor.info.size) * layouts[view.tensor].dtype.itemsize for view in views)
-    work = sum(_product_work(kernel, target) for kernel in kernels)
-    if max(moved / _MOST_BYTES, work) > traits.units:
+    if _load(kernels, target) > 1:
         return None
     room = traits.local_bytes - _ADDRESS_BYTES
     inside = dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS, local_bytes=room)
     return dataclasses.replace(target, traits=inside)
+
+
+def _load(kernels: Sequence[Kernel], target: Target) -> float:
+    """The kernels' work, as a share of the most that a step should have."""
+    views = {view for kernel in kernels for view in (kernel.output, *kernel.sources)}
+    moved = sum(min(view.size, view.tensor.info.size) * target.layouts[view.tensor].dtype.itemsize for view in views)
+    work = sum(_product_work(kernel, target) for kernel in kernels)
+    return max(moved / _MOST_BYTES, work) / target.traits.units
 
 
 def _product_work(kernel: Kernel, target: Target) -> float:

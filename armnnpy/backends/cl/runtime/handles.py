@@ -1,6 +1,7 @@
 """Moving tensors between the host and the device."""
 
 import functools
+import mmap
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -65,6 +66,8 @@ class ClTensorHandle(TensorHandle):
 
     def read(self) -> Array:
         array = np.empty(self._info.shape, self._info.dtype)
+        if self._info.nbytes >= _BYTES_PER_THREAD:  # its pages are mapped now, while the device is still at work
+            array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] = 0
         self.read_into(array)
         return array
 

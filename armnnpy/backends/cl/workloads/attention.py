@@ -27,7 +27,9 @@ class ClAttentionWorkload(ClWorkload):
             code, merge = attention.generate(kernel, tiling, target)
             if merge is None:
                 return [code]
-            return [code, *ClReduceWorkload.generate(merge, ClReduceWorkload.variants(target)[0], target)]
+            # There are few chunks, so a thread or two for each result is quickest.
+            variant = ClReduceWorkload.variants(target)[0]._replace(batch=8, load=64)
+            return [code, *ClReduceWorkload.generate(merge, variant, target)]
 
         tilings = attention.tilings(AttentionShape.of(kernel), target.traits)
         return builder.build(generate(builder.choose(kernel, tilings, generate)))
