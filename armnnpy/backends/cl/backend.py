@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
-from armnnpy.backends.accelerated import KernelBackend
+from armnnpy.backends.accelerated import KernelBackend, KernelWorkload
 from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cl.codegen import attention, dynamic_range
 from armnnpy.backends.cl.codegen.layout import Layouts
@@ -93,6 +93,11 @@ class ClBackend(KernelBackend):
             describe(handle) | {"index": index, "chosen": handle == self._context.device.handle}
             for index, handle in enumerate(find_devices())
         ]
+
+    def workload_type(self, layer: Layer) -> type[KernelWorkload] | None:
+        if isinstance(layer, LoweredLayer) and issubclass(layer.family, DynamicRangeProduct):
+            return WORKLOADS.by_family[DynamicRangeProduct]  # not the class for the other layers of its type
+        return super().workload_type(layer)
 
     def decline(self, kernel: Kernel) -> str | None:
         return ClWorkload.class_for(kernel, WORKLOADS).decline(kernel, self.traits)
