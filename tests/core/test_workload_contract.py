@@ -116,10 +116,10 @@ def test_each_workload_runs_on_its_own(require, rng, backend):
     networks = byte_networks(rng)
     if backend != "Hexagon":
         networks.append(matrix_product(rng))
+        networks.append(dynamic_range(rng))
     if backend == "CpuAcc":
         networks.append(inverted_bottleneck(rng))
         networks.append(order_and_choice(rng))
-        networks.append(dynamic_range(rng))
         networks.append(one_layer(rng, nn.AttentionDescriptor(), "float32", (2, 5, 8), (2, 7, 8), (2, 7, 4)))
     executed = set()
     for network in networks:
