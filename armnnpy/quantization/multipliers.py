@@ -64,8 +64,8 @@ def concatenation_line(source: TensorInfo, target: TensorInfo) -> tuple[float, f
         return None
     if source.dtype.itemsize > 1:  # LiteRT copies wider values, whatever their scales
         return None
-    slope = np.float32(source.scale) * (1 / np.float32(target.scale))
-    return float(slope), float(-source.zero_point * slope)
+    slope = np.float32(source.scale) * np.reciprocal(np.float32(target.scale))
+    return float(slope), float(np.float32(-source.zero_point) * slope)
 
 
 def limits_of(dtype: np.dtype[Any]) -> tuple[Any, Any]:

@@ -25,7 +25,7 @@ def every_value(dtype: np.dtype[Any]) -> Array:
 def tabulate(function: Function, source: TensorInfo, target: TensorInfo) -> Array:
     """The stored result for each 8-bit input. NaN becomes real zero."""
     real = (every_value(source.dtype) - source.zero_point).astype(np.float32) * np.float32(source.scale)
-    steps = np.nan_to_num(round_away(function(real) * (1 / np.float32(target.scale))))
+    steps = np.nan_to_num(round_away(function(real) * np.reciprocal(np.float32(target.scale))))
     return np.clip(steps + target.zero_point, np.iinfo(target.dtype).min, np.iinfo(target.dtype).max)
 
 
@@ -34,14 +34,16 @@ def interpolation_table(function: Function, scale: Any, zero: int, output_scale:
 
     Each is moved by half the error that `interpolate` would make midway to the next.
     """
-    low, high = scale * (-32768 - zero), scale * (32767 - zero)
+    # numpy 1 widens float32 scalars, and arrays too when they meet a large int.
+    scale, output_scale = np.atleast_1d(scale, output_scale)
+    low, high = scale * (-32768.0 - zero), scale * (32767.0 - zero)
     step = (high - low) / 512
-    gain = 65536 / (output_scale * (32767 - output_zero) - output_scale * (-32768 - output_zero))
+    gain = 65536.0 / (output_scale * (32767.0 - output_zero) - output_scale * (-32768.0 - output_zero))
     points = low + np.arange(513, dtype=scale.dtype) * step
     values, midway = function(points) * gain, function(points[:-1] + step / 2) * gain
     samples = round_away(values[:-1])
     error = round_away((values[1:] + samples) / 2) - round_away(midway)
-    table = np.append(samples - np.nan_to_num(round_away(error / 2)), round_away(function(np.array(high)) * gain))
+    table = np.append(samples - np.nan_to_num(round_away(error / 2)), round_away(function(high) * gain))
     return np.clip(np.nan_to_num(table) + output_zero, -32768, 32767).astype(np.int64)
 
 

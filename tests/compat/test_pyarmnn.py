@@ -37,7 +37,8 @@ def test_layers_built_by_hand_give_the_originals_results(debian, capsys):
     assert list(got) == list(expected)
     for title, outputs in expected.items():
         for a, b in zip(got[title], outputs, strict=True):
-            np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-5, err_msg=title, strict=True)
+            assert (a.shape, a.dtype) == (b.shape, b.dtype), title
+            np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-5, err_msg=title)
 
 
 def test_a_parsed_model_prints_what_the_original_prints(debian, rng, tmp_path, capsys, monkeypatch):

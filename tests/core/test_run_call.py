@@ -40,7 +40,13 @@ class Dlpack:
     """Another library's array, which speaks only DLPack."""
 
     def __init__(self, values):
-        self.__dlpack__, self.__dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+        self._values = values
+
+    def __dlpack__(self, **options):
+        return self._values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._values.__dlpack_device__()
 
 
 class NeedsGradient:

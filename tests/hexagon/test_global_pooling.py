@@ -42,7 +42,8 @@ def test_blocked_layouts(rng, dtype, shape):
     source = plain.add_input(TensorInfo(shape, dtype, scales[0]))
     plain.add_output(plain.add(MeanDescriptor((2, 3), keep_dims=True), source, quantization=scales[1]))
     got, want = armnnpy.load(blocked, ["Hexagon"]).run(blocks), armnnpy.load(plain, ["CpuRef"]).run(x)
-    np.testing.assert_allclose(got[0], want[0], rtol=0, atol=1e-3, strict=True)
+    assert (got[0].shape, got[0].dtype) == (want[0].shape, want[0].dtype)
+    np.testing.assert_allclose(got[0], want[0], rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize(("dtype", "across"), [("uint8", 8), ("float16", 4)])

@@ -62,8 +62,8 @@ def test_quantized_arithmetic(op, name, dtype):
         scales = op.scales(dtype, dtype, dtype, ties=case % 3 == 1)
         a, b = op.array((97, 1 if case % 2 else 83), dtype), op.array((97, 83), dtype)
         if name == "DIV":  # LiteRT refuses a zero divisor, and shifts out of range for a tiny or a huge quotient
-            a = np.where(np.abs(a - np.int32(scales[0][1])) < 32, a + 64, a)
-            b = np.where(np.abs(b - np.int32(scales[1][1])) < b.itemsize**4, b + 32, b)
+            a = np.where(np.abs(a.astype("int32") - scales[0][1]) < 32, a + 64, a)
+            b = np.where(np.abs(b.astype("int32") - scales[1][1]) < b.itemsize**4, b + 32, b)
         general = {"potScaleInt16": False} if name in ("ADD", "SUB") else {}
         op(name, a, b, scales=scales, **fused(name, case // 3), **general)
 

@@ -72,7 +72,7 @@ def random_values(rng, kind, shape, dtype):
     values = random_array(rng, shape, dtype)
     if kind.startswith("arg"):
         return np.asarray(values.round())  # for ties
-    return values | 1 if kind == "prod" else np.asarray(values + 1, dtype)
+    return np.asarray(values | 1 if kind == "prod" else values + 1, dtype)
 
 
 def descriptor(kind, axis=None, keep_dims=False):

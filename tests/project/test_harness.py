@@ -29,7 +29,7 @@ def test_unusable_published_models_fail_in_ci(tmp_path, monkeypatch, breakage, c
 
 
 def test_constant_and_saturated_results_reveal_nothing():
-    assert is_revealing([np.int8([1, 2, 127])]) and is_revealing([np.bool(True), np.bool(False)])
+    assert is_revealing([np.int8([1, 2, 127])]) and is_revealing([np.bool_(True), np.bool_(False)])
     for values in [np.int8([3, 3]), np.int8([1, 2, 127, 127, -128]), np.float32([1, np.nan]), np.ones(4, bool)]:
         assert not is_revealing([values])
 

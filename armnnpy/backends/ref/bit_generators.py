@@ -20,7 +20,8 @@ def philox(key: int, stream: int, start: int, count: int) -> Array:
     c, d = _halves(np.full(count, stream % 2**64, np.uint64))
     for round_ in range(10):
         keys = [(half + round_ * step) & _WORD for half, step in zip((key, key >> 32), _PHILOX_KEY_STEPS)]
-        (low_a, high_a), (low_c, high_c) = (_halves(x * np.uint64(m)) for x, m in zip((a, c), _PHILOX_MULTIPLIERS))
+        products = (x.astype(np.uint64) * np.uint64(m) for x, m in zip((a, c), _PHILOX_MULTIPLIERS))
+        (low_a, high_a), (low_c, high_c) = map(_halves, products)
         a, b, c, d = high_c ^ b ^ keys[0], low_c, high_a ^ d ^ keys[1], low_a
     return np.stack([a, b, c, d], 1).ravel()
 

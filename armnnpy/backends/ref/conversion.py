@@ -61,7 +61,7 @@ class RefFakeQuantizationWorkload(RefWorkload[FakeQuantizationDescriptor]):
 
     def compute(self, x: Array) -> Array:
         low, high, step = map(np.float32, self.descriptor.levels())
-        return round_away((np.clip(widen(x), low, high) - low) * (1 / step)) * step + low
+        return round_away((np.clip(widen(x), low, high) - low) * np.reciprocal(step)) * step + low
 
 
 class RefDynamicQuantizationWorkload(RefWorkload[DynamicQuantizationDescriptor]):

@@ -193,10 +193,10 @@ class RefBatchMatMulWorkload(RefWeightedWorkload[BatchMatMulDescriptor]):
     range_axes = (-1,)
 
     def arrange(self, x: Array) -> Array:
-        return x.mT if self.descriptor.transpose_left else x
+        return x.swapaxes(-1, -2) if self.descriptor.transpose_left else x
 
     def multiply(self, x: Array, weights: Array) -> Array:
-        return x @ (weights.mT if self.descriptor.transpose_right else weights)
+        return x @ (weights.swapaxes(-1, -2) if self.descriptor.transpose_right else weights)
 
 
 def _reach(info: TensorInfo) -> int:

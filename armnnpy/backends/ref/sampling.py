@@ -26,7 +26,7 @@ class RefRandomWorkload(RefWorkload[RandomDescriptor]):
     def compute(self) -> Array:
         blocks = ceil_div(self.output.size, PHILOX_WORDS)
         words = _draw(self.descriptor.generator, self.context.state, blocks, blocks)
-        samples = (words % 2**23).astype(np.float32) / 2**23
+        samples = (words % 2**23).astype(np.float32) / np.float32(2**23)
         if self.descriptor.distribution is Distribution.STANDARD_NORMAL:
             samples = _box_muller(samples[::2], samples[1::2])
         return samples[: self.output.size]

@@ -56,5 +56,4 @@ def _butterflies(target: View, source: View) -> Map:
 
 def _hadamard(size: int) -> Array:
     """Sylvester's matrix: an entry is negative where its two indices share an odd number of bits."""
-    indices = np.arange(size)
-    return np.where(np.bitwise_count(indices[:, None] & indices) % 2, -1.0, 1.0)
+    return np.array([[(-1.0) ** (row & column).bit_count() for column in range(size)] for row in range(size)])
