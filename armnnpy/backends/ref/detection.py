@@ -104,7 +104,7 @@ class RefClassSuppressionWorkload(RefWorkload[ClassSuppressionDescriptor]):
     def compute(self, boxes: Array, scores: Array) -> Array:
         descriptor, rows = self.descriptor, [np.empty((0, 3), np.int64)]
         near, far = boxes[..., :2], boxes[..., 2:]
-        corners = np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1).mT
+        corners = np.concatenate([np.minimum(near, far), np.maximum(near, far)], -1).swapaxes(-1, -2)
         is_candidate = (scores > np.float32(descriptor.score_threshold)) & (descriptor.most > 0)
         for image, label in np.argwhere(is_candidate.any(-1)):
             candidates = np.flatnonzero(is_candidate[image, label])
