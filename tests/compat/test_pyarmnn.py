@@ -37,7 +37,7 @@ def test_layers_built_by_hand_give_the_originals_results(debian, capsys):
     assert list(got) == list(expected)
     for title, outputs in expected.items():
         for a, b in zip(got[title], outputs, strict=True):
-            assert (a.shape, a.dtype) == (b.shape, b.dtype), title
+            assert (np.shape(a), np.asarray(a).dtype) == (np.shape(b), np.asarray(b).dtype), title
             np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-5, err_msg=title)
 
 

@@ -89,7 +89,8 @@ def test_out_is_filled_and_returned_however_it_lies_in_memory(backend, shape, re
         assert all(given is returned for given, returned in zip(out, model.run(a, b, out=out), strict=True))
         model.run(b, a)  # a later run must leave them alone
         assert_same(out, [a - b, a])
-    model.run(a, b, out=[Dlpack(out[1]), memoryview(out[0])])
+    foreign = Dlpack if np.from_dlpack(a).flags.writeable else memoryview  # older numpy only reads through DLPack
+    model.run(a, b, out=[foreign(out[1]), memoryview(out[0])])
     assert_same(out, [a, a - b])
     inputs = [a.copy(), b.copy()]
     assert_same(model.run(*inputs, out=inputs), [a - b, a])
