@@ -24,6 +24,7 @@ from armnnpy.errors import ArmnnWarning
 from armnnpy.optimizer import OptimizedNetwork
 from armnnpy.runtime import Binding, Model, Runtime
 from armnnpy.runtime.origin import Origin
+from armnnpy.runtime.planned import PlannedOrigin
 from armnnpy.runtime.storage.model_cache import open_model
 from armnnpy.runtime.storage.recipe import Recipe
 from armnnpy.tensor import Array
@@ -42,8 +43,9 @@ class IDeviceSpec:
 
 
 class IOptimizedNetwork:
-    def __init__(self, origin: Origin, bound: BoundNetwork) -> None:
-        self._origin, self._bound = origin, bound
+    def __init__(self, optimized: Origin | OptimizedNetwork, bound: BoundNetwork) -> None:
+        self._origin = optimized if isinstance(optimized, Origin) else PlannedOrigin(optimized)
+        self._bound = bound
 
     @property
     def _optimized(self) -> OptimizedNetwork:
