@@ -76,7 +76,7 @@ class KernelBackend(Backend):
 
     def _lower(self, layer: Layer) -> LoweredLayer:
         from armnnpy.compiler.lowering.families import legalize_families
-        from armnnpy.compiler.lowering.lower import lower, need  # a cached program never needs the lowerings
+        from armnnpy.compiler.lowering.lower import lower, need  # a stored model never needs the lowerings
 
         support = registry.create_backend(registry.REFERENCE).is_layer_supported(layer)
         need(support, support.reason)  # what the reference refuses has no meaning to match

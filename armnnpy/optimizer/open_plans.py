@@ -23,7 +23,7 @@ class OpenPlan(NamedTuple):
 
 
 class OpenPlans:
-    """Streams share it, under the planner's lock."""
+    """One network's latest plans with run-time sizes. Streams share them, under the planner's lock."""
 
     def __init__(self, network: Network, first_shapes: tuple[Shape, ...]) -> None:
         self.plans = deque[OpenPlan](maxlen=KEPT_OPEN_PLANS)
@@ -67,7 +67,11 @@ class OpenPlans:
         return None
 
     def _axes_to_open(self, shapes: tuple[Shape, ...]) -> list[Axis]:
-        """An input whose every axis is dynamic says nothing about which will change, so only those that have count."""
+        """The dynamic axes that are not pinned, and whose size is at least 2.
+
+        Marking every axis of an input as dynamic, as the LiteRT facade does, says nothing about which will change. Of
+        such an input, only the axes that have already changed are opened.
+        """
         axes = []
         for position, (tensor, shape, first) in enumerate(zip(self._network.inputs, shapes, self._first_shapes)):
             dynamic = self._network.dynamic_axes.get(tensor, ())

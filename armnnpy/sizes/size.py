@@ -18,7 +18,10 @@ else:
 
 
 class ReplanError(Exception):
-    """Planning must start again, knowing that `zero` is 0. With `is_pinned`, only because it needs a plain number."""
+    """Planning must start again, with sizes for which the polynomial `zero` is 0.
+
+    Either shape inference found two sizes equal, or, with `is_pinned`, some code needed a size as a plain number.
+    """
 
     def __init__(self, zero: Polynomial, is_pinned: bool) -> None:
         super().__init__("its code or constants are made for one size" if is_pinned else "it fits only one size")

@@ -75,7 +75,10 @@ class ClWorkload(KernelWorkload):
     @classmethod
     @abstractmethod
     def configure(cls, kernels: Sequence[Any], builder: Builder) -> Built:
-        """Picks a variant, generates its code and binds its arguments. Only maps come several at a time."""
+        """Picks a variant, generates its code and binds its arguments. Only maps come several at a time.
+
+        The `Launcher` compiles that code later, for the factory's `chain` or the first `execute`.
+        """
 
     def execute(self) -> None:
         self.factory.with_variables(functools.partial(self.queue.run, self.commands), [self])()

@@ -1,4 +1,4 @@
-"""What a workload configures its kernels with: the tuner, the compiler and the stream's memory."""
+"""What a workload configures its kernels with: the tuner and the stream's memory."""
 
 import math
 from collections.abc import Callable, Sequence

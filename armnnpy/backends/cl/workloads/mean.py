@@ -34,5 +34,5 @@ class ClMeanWorkload(ClReduceWorkload):
         return builder.build(codes)
 
     def execute(self) -> None:
-        # A mean touches no variable, so none has to be put on the device first.
+        # Unlike the base class, this does not put variables on the device first. The factory's `chain` does.
         self.queue.run(self.commands)

@@ -77,7 +77,7 @@ class RepairRoutine(Routine):
             self._convolve(code, source, weights, origins, y, columns)
 
     def _has_outlier(self, corner: Pointer, rows_left: Value, columns_left: Value) -> Value:
-        """Whether a window is too weak for its tile. So is any beside an infinity or a NaN."""
+        """Whether a window is too weak for its tile. In a tile with an infinity or a NaN, every window is."""
         code, step = rows_left.function, covered(self.width)
         lines = [
             _sum([(corner + (row * step + at)).load(TILE) for at in range(_WINDOW)]) for row in range(covered(TILE))

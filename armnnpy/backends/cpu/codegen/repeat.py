@@ -70,7 +70,7 @@ def only_if(number: int, calls: Chunk) -> Chunk:
 
 
 def by_size(size: int, thresholds: Sequence[int], build: Callable[[int], Task]) -> Task:
-    """The task `build(least)` for the largest threshold that the size reaches. The thresholds fall.
+    """The task `build(least)` for the largest threshold that the size reaches. Give the largest first.
 
     Routines overlap their last tile with the one before, so each needs a size of at least its tile. A fixed size is
     its own threshold.

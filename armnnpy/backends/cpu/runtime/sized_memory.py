@@ -85,6 +85,7 @@ class SizedMemory(StreamMemory):
         if base.kind is BaseKind.ELASTIC:
             return [base.value] * self.pool.threads
         start, each = self.layout.elastic_bytes, scratch_stride(base.value)
+        # Comparing a Size adds a guard to the plan, so this one check covers every later size.
         self._limits.check("total_bytes", self._tensor_bytes + self.pool.threads * each, "model")
         self._elastic_bytes = maximum(self._elastic_bytes, start + self.pool.threads * each)
         self._measure = evaluator([self._elastic_bytes])

@@ -55,4 +55,4 @@ class CpuKernelWorkload(CpuWorkload):
     @classmethod
     @abstractmethod
     def schedule(cls, kernel: Any, scheduler: Scheduler) -> Sequence[Step]:
-        """The calls that compute the kernel. That of a loop or a branch also gets the steps of each block."""
+        """The steps that compute the kernel. For a loop or a branch, each block's steps follow as arguments."""

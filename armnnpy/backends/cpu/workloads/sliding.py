@@ -38,7 +38,10 @@ class CpuSlidingWorkload(CpuKernelWorkload):
 
 
 class CpuConvolution2dWorkload(CpuSlidingWorkload):
-    """A matrix product over packed weights, or Winograd's transform of one where that is faster and exact."""
+    """A matrix product over packed weights, or Winograd's transform of one where that is faster.
+
+    Winograd is used only where integer results stay exact. Floats round differently, and need finite weights.
+    """
 
     family = Convolution
 

@@ -1,4 +1,4 @@
-"""Which class runs each layer. Importing this brings in every generator, which a cached program never needs."""
+"""Which class runs each layer. Importing this brings in every generator, which a stored model never needs."""
 
 from armnnpy.backends.accelerated import WorkloadTable
 from armnnpy.backends.cpu.codegen.bands import Chain
