@@ -9,14 +9,18 @@ from unittest import mock
 import numpy as np
 import pytest
 from harness import TYPES, ModelWriter
+from harness.assembly import inner_loops
 from harness.standalone import compiled
 
+from armnnpy import Network, TensorInfo
 from armnnpy.backends.cpu.codegen.gemm import GemmRoutine
+from armnnpy.backends.cpu.codegen.narrow_gemm import NarrowGemmRoutine
 from armnnpy.backends.cpu.runtime.library import Library, generate
 from armnnpy.backends.cpu.targets import TARGETS
 from armnnpy.compiler.llvm import F32, I32, PTR, Function
 from armnnpy.compiler.llvm.compiler import compile_assembly, compile_object
 from armnnpy.compiler.llvm.linker import link
+from armnnpy.layers.packed import PackedFullyConnectedDescriptor
 
 # The input's side and channels, the output's channels, the window's side, and the stride.
 LAYERS = [
@@ -40,7 +44,11 @@ def routines_of(target, dtype, layer):
     w = ModelWriter(np.random.default_rng(0))
     x, y = w.input((1, side, side, depth), dtype), w.tensor((1, side // stride, side // stride, channels), dtype)
     inputs = [x, *w.parameters(x, (channels, size, size, depth))]
-    content = w.finish(w.op("CONV_2D", inputs, y, "Conv2DOptions", strideH=stride, strideW=stride))
+    return planned(w.finish(w.op("CONV_2D", inputs, y, "Conv2DOptions", strideH=stride, strideW=stride)), target)
+
+
+def planned(content, target):
+    """The model's routines, none of them compiled."""
     routines = []
 
     def collect(library, wanted):
@@ -50,15 +58,6 @@ def routines_of(target, dtype, layer):
     with mock.patch.object(Library, "images", collect), mock.patch.object(Library, "dispatcher", None):
         compiled(content, target)
     return routines
-
-
-def inner_loops(assembly):
-    """The instructions of each block that branches back to its own start."""
-    for label, body in re.findall(r"^(\.LBB\w+):(.*?)(?=^\.L)", assembly, re.MULTILINE | re.DOTALL):
-        lines = [line.strip() for line in body.splitlines() if re.match(r"\s+[a-z]", line)]
-        ends = [number for number, line in enumerate(lines) if line.endswith(label)]
-        if ends:
-            yield lines[: ends[0] + 1]
 
 
 def product_loops(target, dtype, layer):
@@ -88,6 +87,19 @@ def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
             assert not any(STACK.search(line) for line in loop), listing
             # With only one vector of channels, each load of a pixel can feed no more than four products.
             assert share(loop) >= (0.7 if routine.tile.vectors > 1 else 0.6), listing
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+@pytest.mark.parametrize("target", [TARGETS["neon"], TARGETS["neondot"]], ids=repr)
+def test_narrow_weights_are_unpacked_in_registers(rng, target, bits):
+    network = Network()
+    x, values = network.add_input(TensorInfo((8, 128))), rng.integers(0, 256, (32, 16 * bits), "uint8")
+    scales, bias = np.ones((32, 1), "float32"), np.zeros(32, "float32")
+    network.add_output(network.add(PackedFullyConnectedDescriptor(bits), x, values, scales, bias))
+    routines = [routine for routine in planned(network, target) if isinstance(routine, NarrowGemmRoutine)]
+    loops = [loop for r in routines for loop in inner_loops(compile_assembly([generate(r, target)], target.machine))]
+    loop = max(loops, key=share)
+    assert share(loop) >= 0.65 and not any(map(STACK.search, loop)), "\n".join(loop)
 
 
 def erratum_835769_pairs(routines, machine):

@@ -137,12 +137,20 @@ class _Tile:
         broadcasts = self.code.target.architecture.broadcast_words(rows, STEP // group, lanes, True)
         for number, broadcast in enumerate(broadcasts):
             word, field = divmod(number, layout.fields)
-            stored = [(values + (word * self.routine.width + at) * group).load(lanes * group) for at in self._starts]
-            factors = [layout.unpack(each, field).convert(I16 if element == I16 else I8) for each in stored]
+            factors = self._factors(values + word * self.routine.width * group, field, I16 if element == I16 else I8)
             for row, own in enumerate(totals):
                 sources = broadcast(row).reinterpret(element)
                 for total, factor in zip(own, factors):
                     total.set(instruction.emit(total.get(), sources, factor))
+
+    def _factors(self, word: Pointer, field: int, element: IrType) -> list[Value]:
+        """One field of a word's weights, for each register of channels."""
+        size = self._lanes * self._layout.instruction.group
+        # No register holds only four bytes, so LLVM would unpack those through the stack.
+        loaded, total = size if size >= 8 else 16, size * len(self._starts)
+        stored = [(word + at).load(loaded) for at in range(0, total, loaded)]
+        unpacked = [self._layout.unpack(each, field).convert(element) for each in stored]
+        return [unpacked[at // loaded].slice(at % loaded, size) for at in range(0, total, size)]
 
 
 def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int]:

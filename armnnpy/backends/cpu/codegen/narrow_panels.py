@@ -97,10 +97,10 @@ class PanelLayout:
         """One field of each of these bytes, as int8 times `factor`."""
         if self.bits == 8:
             return stored
-        pairs, mask = stored.reinterpret(I16), 2**self.bits - 1  # x86 has no shift of bytes
         if self.factor == 1:
+            pairs, mask = stored.reinterpret(I16), 2**self.bits - 1  # x86 has no shift of bytes
             return (pairs.binary("lshr", self.bits * field).reinterpret(I8) & mask) - 2 ** (self.bits - 1)
-        return (pairs << (8 - self.bits * (field + 1))).reinterpret(I8) & -self.factor
+        return (stored << (8 - self.bits * (field + 1))) & -self.factor
 
     def _pack_slab(self, slab: QuantizedMatrix, width: int, panels: Array) -> None:
         count, size, group = len(panels), self.block_size // self.fields, self.instruction.group
