@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from harness.native import run_kernels
 
+from armnnpy.backends.cpu.codegen.quantize import split_reciprocal
 from armnnpy.backends.cpu.targets import host_targets
-from armnnpy.compiler.ir.arithmetic import rescale_exactly
+from armnnpy.compiler.ir.arithmetic import quantize, rescale_exactly
 from armnnpy.compiler.ir.expr import Op, load
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.quantization.multipliers import round_away
+from armnnpy.tensor import Quantization, TensorInfo
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -94,3 +96,26 @@ def test_exact_rescale_rounds_ties_as_float64_does(rng, target, least):
     x = np.stack([sizes, -sizes, rng.permutation(sizes), np.full_like(sizes, -(2**31))]).astype("int32")
     got = computed(target, lambda value: rescale_exactly(value, scales), x, dtype="int32")
     np.testing.assert_array_equal(got.clip(-(2**24), 2**24), round_away(x * scales).clip(-(2**24), 2**24))
+
+
+@pytest.mark.parametrize("target", host_targets(), ids=repr)
+@pytest.mark.parametrize("ties_to_even", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "scale", "zero"),
+    [("int8", 0.0237, -128), ("int8", 0.25, 127), ("uint8", 1 / 255, 3), ("int16", 3e-4, 0), ("int8", 1e30, 0)],
+)
+def test_quantize_gives_the_bits_of_a_division(rng, target, ties_to_even, dtype, scale, zero):
+    info, limits = TensorInfo((1,), dtype, Quantization(scale, zero)), np.iinfo(dtype)
+    ties = np.float32((np.arange(limits.min - zero - 2, limits.max - zero + 2) + 0.5) * info.scale)
+    near = (ties.view("int32")[:, None] + np.arange(-6, 7, dtype="int32")).view("float32")
+    x = np.concatenate([near.ravel(), samples(rng)])
+    with np.errstate(all="ignore"):
+        steps = np.nan_to_num(x / np.float32(scale)).astype("float64").clip(-1e6, 1e6)
+    want = ((np.rint if ties_to_even else round_away)(steps) + zero).clip(limits.min, limits.max)
+    np.testing.assert_array_equal(computed(target, lambda v: quantize(v, info, ties_to_even), x, dtype=dtype), want)
+
+
+def test_ordinary_scales_need_no_division(rng):
+    scales = np.float32(10 ** rng.uniform(-6, 3, 200)).tolist()
+    assert sum(split_reciprocal(scale, 255) is None for scale in scales) <= 2
+    assert split_reciprocal(1e30, 255) is None

@@ -75,6 +75,21 @@ def test_families_keep_to_their_own_memory(check, require, rng, target):
         check_guarded(check, rng, target, dtype)
 
 
+@pytest.mark.parametrize("target", [*host_targets(), *FOREIGN], ids=repr)
+def test_rgb_images_are_quantized_and_resized_to_the_references_bits(require, rng, target):
+    emulator = emulator_for(target)
+    require(emulator is None or shutil.which(emulator), f"{emulator} is not installed")
+    w, shape = ModelWriter(rng), (1, 15, 17, 3)
+    image = w.op("QUANTIZE", [w.input(shape)], w.tensor(shape, "int8", 0.0237, -3))
+    inputs = [image, w.constant([19, 22], "int32")]
+    content = w.finish(image, w.op("RESIZE_BILINEAR", inputs, w.like(image, (1, 19, 22, 3)), "ResizeBilinearOptions"))
+    ties = np.float32((rng.integers(-140, 140, shape) + 0.5) * np.float32(0.0237))
+    x = (ties.view("int32") + rng.integers(-1, 2, shape, "int32")).view("float32")
+    x.flat[:4] = np.nan, np.inf, -np.inf, -3e38
+    for found, wanted in zip(run_standalone(content, target, [x]), armnnpy.load(content, ["CpuRef"]).run(x)):
+        np.testing.assert_array_equal(found, wanted)
+
+
 @pytest.mark.parametrize("target", [*host_targets()[:1], *FOREIGN[:1]], ids=repr)
 def test_a_stray_read_is_caught(monkeypatch, require, rng, target, tmp_path):
     emulator = emulator_for(target)

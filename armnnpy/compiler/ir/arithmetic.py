@@ -59,11 +59,16 @@ def round_away(x: Expr) -> Expr:
     return whole + ((x - whole) * 2).apply(Op.TRUNC)
 
 
+def nearest_step(steps: Expr, low: float, high: float, ties_to_even: bool) -> Expr:
+    """The nearest INT within these bounds. NaN becomes 0."""
+    steps = select(steps.equals(steps), steps, 0).clamp(low, high)
+    return (steps.apply(Op.ROUND_EVEN) if ties_to_even else round_away(steps)).cast(Type.INT)
+
+
 def quantize(x: Expr, info: TensorInfo, ties_to_even: bool = False) -> Expr:
     """For 8 and 16 bits. NaN becomes real zero."""
-    limits, steps = np.iinfo(info.dtype), x / info.scale
-    steps = select(steps.equals(steps), steps, 0).clamp(limits.min - info.zero_point, limits.max - info.zero_point)
-    return (steps.apply(Op.ROUND_EVEN) if ties_to_even else round_away(steps)).cast(Type.INT) + info.zero_point
+    limits, zero = np.iinfo(info.dtype), info.zero_point
+    return nearest_step(x / info.scale, limits.min - zero, limits.max - zero, ties_to_even) + zero
 
 
 def dequantize(x: Expr, info: TensorInfo) -> Expr:

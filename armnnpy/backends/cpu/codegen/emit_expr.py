@@ -8,9 +8,10 @@ from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
 from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
+from armnnpy.backends.cpu.codegen.quantize import QuantizeOp, emit_nearest_step, emit_quotient
 from armnnpy.backends.cpu.codegen.requantize import CpuOp
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Op
-from armnnpy.compiler.llvm import BOOL, F64, I8, I32, IrType, Pointer, Value, concatenate, operations
+from armnnpy.compiler.llvm import BOOL, F64, I8, I16, I32, IrType, Pointer, Value, concatenate, operations
 
 NEAR = 4
 """Elements up to this far apart are read as whole vectors and then picked out."""
@@ -66,6 +67,8 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     CpuOp.PAIRED_HIGH_PRODUCT: _high_product,
     CpuOp.FLOAT64_RESCALE: _float64_rescale,
     CpuOp.BFLOAT16_BITS: lambda x: bfloat16.round_lanes(x).convert(I32),
+    QuantizeOp.QUOTIENT: emit_quotient,
+    QuantizeOp.NEAREST_STEP: emit_nearest_step,
     **FUNCTIONS,
 }
 
@@ -182,6 +185,8 @@ def _read(cursor: Cursor, count: int) -> Value:
     first, span = min(positions), max(positions) - min(positions) + 1
     if span == 1 and (count > 1 or cursor.stride == 0):
         return pointer.load()
+    if positions == [0, 1, 2] and pointer.element == I8:
+        return _three_bytes(pointer)
     # For AVX-512, LLVM 22 can turn the tail of a load such as <11 x i64> into a broadcast of one element.
     if positions == list(range(count)) and pointer.element.bits < 64:
         pieces, picks = [pointer.load(count)], positions
@@ -200,6 +205,12 @@ def _read(cursor: Cursor, count: int) -> Value:
         return _gathered([pointer + position for position in positions])
     joined, picks = concatenate(pieces), picks + picks[-1:] * (lanes - count)
     return joined if picks == list(range(joined.type.lanes)) else joined.shuffle(picks)
+
+
+def _three_bytes(pointer: Pointer) -> Value:
+    """An RGB pixel, with its last byte twice. LLVM would move each byte into the vector on its own."""
+    pair, last = (each.load().convert(I32, signed=False) for each in (pointer.cast(I16), pointer + 2))
+    return (pair | last * 0x01010000).reinterpret(I8)
 
 
 def _looked_up(code: RoutineBuilder, table: Cursor, count: int, index: Value) -> Value:

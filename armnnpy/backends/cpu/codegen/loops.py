@@ -8,6 +8,7 @@ from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBu
 from armnnpy.backends.cpu.codegen.emit_expr import Cursor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS
+from armnnpy.backends.cpu.codegen.quantize import QuantizeOp
 from armnnpy.backends.cpu.codegen.repeat import only_if
 from armnnpy.backends.cpu.codegen.scheduler import chunk_count, split_span
 from armnnpy.compiler.ir.expr import Op
@@ -18,7 +19,14 @@ from armnnpy.sizes import Span, typical
 from armnnpy.tensor import Shape
 from armnnpy.utils.integers import ceil_div
 
-_FUNCTION_COST = 14
+_COSTS: dict[str, int] = {
+    **dict.fromkeys(FUNCTIONS, 14),
+    QuantizeOp.QUOTIENT: 2,
+    QuantizeOp.NEAREST_STEP: 7,
+    Op.CONST: 0,
+    Op.ACCUMULATOR: 0,
+}
+"""In instructions, where an operation is not one."""
 
 
 class Place(NamedTuple):
@@ -62,8 +70,7 @@ def pulled_back(start: Value, size: Index, width: int) -> Value:
 
 def instructions(formula: Formula, root: int = -1) -> int:
     """About how many it takes to compute a vector of this root."""
-    ops = [node.op for node in formula.needed(formula.roots[root])]
-    return sum(_FUNCTION_COST if op in FUNCTIONS else op not in (Op.CONST, Op.ACCUMULATOR) for op in ops)
+    return sum(_COSTS.get(node.op, 1) for node in formula.needed(formula.roots[root]))
 
 
 class ThreadSplit(NamedTuple):

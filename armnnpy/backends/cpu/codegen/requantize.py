@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen.quantize import legalize_quantize
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import (
     Const,
@@ -39,7 +40,7 @@ class CpuOp(StrEnum):
 
 
 def legalize(root: Expr, shape: Shape) -> Expr:
-    """The expression without its rescales, for a kernel over this shape."""
+    """The expression without its rescales and with cheaper quantizing, for a kernel over this shape."""
 
     def in_float64(node: Expr) -> Expr:
         if not isinstance(node, ExactRescale) or node.scale.max() > 0.5:  # a larger result might overflow
@@ -47,7 +48,7 @@ def legalize(root: Expr, shape: Shape) -> Expr:
         bits = node.scale.view(np.int64)
         return Expr(CpuOp.FLOAT64_RESCALE, Type.INT, (*node.args, per_channel(bits, np.int64, shape)))
 
-    return legalize_rescales(transform(root, in_float64), shape, _high_product)
+    return legalize_rescales(transform(transform(root, legalize_quantize), in_float64), shape, _high_product)
 
 
 def merge_offsets(root: Expr) -> Expr:
