@@ -117,10 +117,10 @@ def test_each_workload_runs_on_its_own(require, rng, backend):
     if backend != "Hexagon":
         networks.append(matrix_product(rng))
         networks.append(dynamic_range(rng))
+        networks.append(one_layer(rng, nn.AttentionDescriptor(), "float32", (2, 5, 8), (2, 7, 8), (2, 7, 4)))
     if backend == "CpuAcc":
         networks.append(inverted_bottleneck(rng))
         networks.append(order_and_choice(rng))
-        networks.append(one_layer(rng, nn.AttentionDescriptor(), "float32", (2, 5, 8), (2, 7, 8), (2, 7, 4)))
     executed = set()
     for network in networks:
         executed |= run_one_by_one(rng, network, backend)
