@@ -37,6 +37,7 @@ class Match:
     """The shape of the scores where the mask meets them."""
     masked_score: float = -math.inf
     mask_is_inverted: bool = False
+    """Whether a bool mask is true where it hides a key."""
     safe_softmax: bool = False
     scores_are_transposed: bool = False
     """Whether the first product is `key @ query^T`."""

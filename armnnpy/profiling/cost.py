@@ -7,7 +7,10 @@ from armnnpy.network import Layer
 
 
 def multiply_adds(layer: Layer) -> int:
-    """Those of convolutions, matrix products and recurrent layers, padding included. Other layers count as 0."""
+    """The multiply-adds of a convolution, matrix product, attention or recurrent layer, padding included.
+
+    Masked keys count too. Other layers, and 3D transposed convolutions, count as 0.
+    """
     if (
         len(layer.operands) < 2
         or is_dynamic(layer)

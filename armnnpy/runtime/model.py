@@ -140,7 +140,7 @@ class Model:
         return self._queue.submit(self.run, *arrays, out=out, **named)
 
     def reset(self) -> None:
-        """Returns every variable to its value just after loading."""
+        """Returns every variable, carried state included, to its value just after loading."""
         with self._lock:
             self._open().stream.state.reset()
             self._is_torn = False

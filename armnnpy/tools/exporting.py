@@ -97,7 +97,7 @@ def _options(backend: str, cpu: str | None, threads: int, fast_math: bool) -> Op
 
 
 def _plans(origin: PlannedOrigin) -> dict[RunDeclaration, Plan]:
-    """That of the model, and that of each signature that runs another network."""
+    """The plan of the model, and that of each signature that runs another network."""
     interface, planner, plans = origin.interface, origin.optimized.planner, dict[RunDeclaration, Plan]()
     for number, (network, entry) in enumerate(zip(origin.networks, interface.entries)):
         network.require_runnable()

@@ -52,7 +52,7 @@ class Package:
             raise ParseError(f"Cannot read {name}: {cause}. Give the path of a package.") from None
 
     def source(self) -> Source:
-        """The model that it was compiled from."""
+        """The model that the package was compiled from."""
         if "network" in self._contents:
             network: Source = unpickle(self.archive, self._contents["network"], {})
             return network
@@ -113,7 +113,7 @@ class Package:
         )
 
     def _program_for(self, options: Options) -> dict[str, Any]:
-        """That for the best target that runs here, and for the fewest threads that keep all the wanted ones busy."""
+        """The program for the best target that runs here, and the fewest threads that keep all wanted ones busy."""
         processors, programs = registry.processors(), self._contents["programs"]
         asked = registry.own_options(registry.NATIVE, options).get("target")
         threads = processors.thread_count(options.threads)

@@ -104,7 +104,7 @@ class CacheUpdater:
 
 
 def variables_of(network: Network) -> dict[VariableKey, Variable]:
-    """Those of its signatures, initializers and subnetworks too."""
+    """The network's variables, with those of its signatures, initializers and subnetworks."""
     found: list[Variable] = []
     networks = list(dict.fromkeys([network, *(each.network for each in network.signatures.values())]))
     networks += network.initializers

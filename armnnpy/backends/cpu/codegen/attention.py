@@ -1,7 +1,7 @@
 """What the attention routines share: their arguments, the loop over blocks of rows, and the skipping of hidden keys.
 
-Both fold the keys into the result a block at a time. Each row keeps its largest score so far and the sum of its
-weights, and rescales what it has when a larger score comes. This is known as an online softmax.
+`attention_rows` and `attention_tiles` both fold the keys into the result a block at a time. Each row keeps its largest
+score so far and the sum of its weights, and rescales what it has when a larger score comes: an online softmax.
 """
 
 import math
@@ -124,7 +124,8 @@ class AttentionRoutine(Routine):
     ) -> None:
         """Folds in every key that counts. If a row has none, the hidden ones decide its result, so it starts again.
 
-        `place` is the number of the block within its head.
+        A row has none if its peak is still at or below half of `_HIDDEN`. The second pass skips only keys whose mask
+        is -inf. `place` is the number of the block within its head.
         """
         lanes, sizes = code.target.lanes, self.workspace_sizes(code.target.lanes)
         hidden = Variable(code.constant(F32, _HIDDEN))

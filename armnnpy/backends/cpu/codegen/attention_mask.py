@@ -34,7 +34,7 @@ class MaskScanner:
     def visible(self, mask: Matrix, rows: Index, keys: Keys, threshold: Value, number: Value) -> Keys:
         """The run without the vectors of keys at its two ends whose mask is at most `threshold` in every row.
 
-        `number` counts the blocks of one head's scores.
+        Its length is 0 or less if all are hidden. `number` counts the blocks of one head's scores.
         """
         code, slot = self._code, number & (_REMEMBERED - 1)
         address = code.emit(I64, f"ptrtoint {mask.origin.address} to i64")

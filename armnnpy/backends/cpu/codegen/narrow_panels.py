@@ -6,7 +6,8 @@ A panel holds the weights of a few output channels, in the order that they are r
     then:            [channel] totals
 
 A word is the bytes that one lane multiplies at once. Narrow integers stay in the bytes that they came in, so one word
-takes several instructions, one for each field of its bytes. The input's steps are reordered to match.
+takes several instructions, one for each field of its bytes. The input's steps, which are its quantized
+values, are reordered to match. `STEP` is something else: how far the innermost loop advances.
 """
 
 from dataclasses import dataclass
