@@ -51,7 +51,7 @@ def arithmetic(layer: Layer) -> str:
 
 
 def bytes_moved(layer: Layer) -> int:
-    """The least that it must read and write: each of its tensors once."""
+    """The bytes of each of the layer's tensors, once. That is too many for a gather, which reads only a part."""
     return sum(tensor.info.nbytes for tensor in {*layer.operands, *layer.outputs})
 
 
