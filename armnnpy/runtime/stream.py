@@ -54,6 +54,9 @@ class Stream:
         return [record for plan in latest for record in plan.placement]
 
     def close(self) -> None:
+        # A finalizer calls this, so it must not wait for the specializer. A plan that comes later goes with the stream.
+        for loaded in list(self._specializer.ready.values()):
+            loaded.close()
         for recent in self._loaded.values():
             for loaded in recent.values():
                 loaded.close()
@@ -82,7 +85,10 @@ class Stream:
                 return None
         axes = found.shapes.match(shapes)
         assert axes is not None, "each guard held for the shapes that the plan was made with"
-        self._open.setdefault(network, deque(maxlen=KEPT_OPEN_PLANS)).appendleft((found.shapes, loaded))
+        own = self._open.setdefault(network, deque())
+        own.appendleft((found.shapes, loaded))
+        if len(own) > KEPT_OPEN_PLANS:
+            own.pop()[1].close()
         loaded.resize(axes)
         return loaded
 

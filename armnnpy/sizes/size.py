@@ -118,10 +118,14 @@ class Size(_Integer):
         return other // self, other % self
 
     def __ge__(self, other: Any) -> bool:
-        return _is_not_negative(self - math.ceil(other) if isinstance(other, float) else self - other)
+        if not isinstance(other, float):
+            return _is_not_negative(self - other)
+        return other < 0 if math.isinf(other) else _is_not_negative(self - math.ceil(other))
 
     def __le__(self, other: Any) -> bool:
-        return other == math.inf or _is_not_negative((math.floor(other) if isinstance(other, float) else other) - self)
+        if not isinstance(other, float):
+            return _is_not_negative(other - self)
+        return other > 0 if math.isinf(other) else _is_not_negative(math.floor(other) - self)
 
     def __gt__(self, other: Any) -> bool:
         return not self <= other
@@ -132,6 +136,8 @@ class Size(_Integer):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, numbers.Integral | Size):
             return False
+        if isinstance(other, Size) and other.scope is not self.scope:
+            return False  # or one plan would find another's expressions in the tables that all plans share
         difference = self - other
         if not isinstance(difference, Size):
             return bool(difference == 0)

@@ -1,5 +1,6 @@
 """The arithmetic of run-time sizes, against Python's own integers."""
 
+import math
 import operator
 
 import pytest
@@ -81,3 +82,16 @@ def test_an_equation_is_solved_for_the_axes():
         assert equation(n, m)
     shapes.finish()
     assert [shapes.match((pair,)) for pair in ((20, 20), (20, 24), (22, 22))] == [[20, 20], None, None]
+
+
+def test_the_sizes_of_two_plans_are_never_equal():
+    (_, (first,)), (_, (second,)) = opened(5), opened(5)
+    assert first + 1 == 1 + first
+    assert first != second
+    assert len({(first, 3), (second, 3)}) == 2
+
+
+def test_a_size_lies_between_the_infinities():
+    _, (size,) = opened(5)
+    assert -math.inf < size < math.inf
+    assert -math.inf <= size <= math.inf

@@ -4,7 +4,7 @@ import signal
 
 import numpy as np
 import pytest
-from armnnpy.backends.cpu.runtime.program_cache import CachedLayer
+from armnnpy.runtime.storage.restored import RestoredOrigin
 from harness import ModelWriter, assert_same
 from harness.loops import binary, branch, fused_lstm, gru_as_while, loop, set_item
 from harness.standalone import compiled, run_standalone
@@ -112,12 +112,12 @@ def test_ctrl_c_ends_a_loop(rng):
     assert model.run(np.int32(3), zeros)[0][0] == 3
 
 
-def test_the_program_cache_keeps_loops_and_tells_their_bodies_apart(check, rng, tmp_path):
+def test_the_cache_keeps_loops_and_tells_their_bodies_apart(check, rng, tmp_path):
     gru, arrays = gru_as_while(ModelWriter(rng), 3, 2, 4), [np.int32(3), np.zeros(2, "float32")]
     for is_cached in (False, True):
         for source, runs in ((gru, []), (adding_loop(rng, 1), [arrays]), (adding_loop(rng, 2), [arrays])):
             model = check.on("CpuAcc", source, *runs, cache_dir=tmp_path)
-            assert isinstance(model._optimized.plan.steps[0].layer, CachedLayer) == is_cached
+            assert isinstance(model._open().origin, RestoredOrigin) == is_cached
 
 
 def test_a_loop_with_a_layer_that_cpuacc_declines_is_steered_from_python(rng):

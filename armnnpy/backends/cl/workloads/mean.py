@@ -32,7 +32,3 @@ class ClMeanWorkload(ClReduceWorkload):
         # One launch, or two where a few long sums would leave most of the device idle.
         codes = cls.generate(kernel, variant, target)
         return builder.build(codes)
-
-    def execute(self) -> None:
-        # Unlike the base class, this does not put variables on the device first. The factory's `chain` does.
-        self.queue.run(self.commands)
