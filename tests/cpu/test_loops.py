@@ -4,7 +4,6 @@ import signal
 
 import numpy as np
 import pytest
-from armnnpy.runtime.storage.restored import RestoredOrigin
 from harness import ModelWriter, assert_same
 from harness.loops import binary, branch, fused_lstm, gru_as_while, loop, set_item
 from harness.standalone import compiled, run_standalone
@@ -13,6 +12,7 @@ import armnnpy
 from armnnpy.backends.cpu.runtime.dispatch import Job
 from armnnpy.backends.cpu.targets import target_named
 from armnnpy.compiler.ir.control import While
+from armnnpy.runtime.storage.restored import RestoredOrigin
 
 pytestmark = pytest.mark.backend("CpuAcc")
 INDEX = (), "int32"
