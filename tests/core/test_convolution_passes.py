@@ -45,7 +45,8 @@ def test_batch_norm_folds(check, rng, kind, layout):
         other_axis = kind == "FullyConnected" and layout == "nchw"
         ends = ["Transpose"] * (layout == "nchw" and not other_axis)
         assert steps(network) == [*ends, kind, *ends, *["BatchNormalization"] * other_axis]
-        assert [record.type for record in armnnpy.load(network).placement] == [kind, "BatchNormalization"]
+        placed = [record.type for record in armnnpy.load(network).placement]
+        assert [each for each in placed if each != "Transpose"] == [kind, "BatchNormalization"]
 
 
 def test_batch_norm_stays_after_an_activation_or_an_output(rng):

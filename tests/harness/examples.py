@@ -1,6 +1,7 @@
 """A typical layer of each descriptor that has a lowering, but is the example of no TFLite operator."""
 
 import armnnpy as nn
+from armnnpy.layers import any_rank
 from armnnpy.layers.control import SetItemDescriptor
 from armnnpy.layers.conversion import DynamicQuantizationDescriptor
 from armnnpy.layers.gathering import EmbeddingLookupDescriptor
@@ -13,6 +14,11 @@ IMAGE, CHANNELS = (2, 5, 3, 6), (6,)
 PACKED = nn.TensorInfo((5, 16), "uint8"), nn.TensorInfo((5, 2), "float32")
 
 EXAMPLES = [
+    (any_rank.AxisSliceDescriptor((1, -1), (4, 0), (1, 3), (2, -2)), [IMAGE]),
+    (any_rank.CopyingReshapeDescriptor((0, -1, 9)), [IMAGE]),
+    (any_rank.ExpandDescriptor((2, 1, 4, 1)), [(5, 1, 6)]),
+    (any_rank.FlattenDescriptor(2), [IMAGE]),
+    (any_rank.UnsqueezeDescriptor((1, -1)), [(5, 6)]),
     (nn.AttentionDescriptor(), [IMAGE, IMAGE, IMAGE]),
     (nn.BatchNormalizationDescriptor(5.0), [IMAGE, CHANNELS, CHANNELS, CHANNELS, CHANNELS]),
     (BlockQuantizationDescriptor(6, 7.0), [IMAGE]),
