@@ -29,7 +29,7 @@ _FACADES = {
     **{f"ai_edge_litert.{part}": _COMPILED for part in _COMPILED_PARTS},
 }
 _PACKAGES = ("tflite_runtime", "ai_edge_litert")
-"""Where one is installed, its other modules, such as the schema, stay its own."""
+"""The packages that are served in part. An installed one keeps its other modules, such as the schema."""
 
 
 def serve(

@@ -37,7 +37,7 @@ def submodule_spec(name: str) -> ModuleSpec | None:
 
 
 def replace_interpreter(tensorflow: ModuleType) -> None:
-    """In a real TensorFlow that has been loaded."""
+    """Puts the facade's interpreter into a real TensorFlow that has been loaded."""
     for path, names in _REPLACED.items():
         # A dotted path may reach one module as attributes, and another as an import.
         modules = [sys.modules.get(f"tensorflow.{path}")]
@@ -92,7 +92,7 @@ class _AfterTensorFlow(Loader):
 
 
 def _attach_lite(tensorflow: ModuleType, missing: Callable[[str, str], Any]) -> dict[str, ModuleType]:
-    """Gives it the modules of `_REPLACED`. `missing` gets the path and name of any attribute that one lacks."""
+    """Gives `tensorflow` the modules of `_REPLACED`. `missing` gets the path and name of any attribute they lack."""
     vars(tensorflow)["__getattr__"] = functools.partial(missing, "")
     modules = {"tensorflow": tensorflow}
     for path, names in _REPLACED.items():

@@ -100,7 +100,7 @@ class Windows(System):
         return own.value
 
     def _efficiency_classes(self) -> dict[int, int]:
-        """For each core of the first group. Faster cores have a higher one."""
+        """The efficiency class of each core of the first processor group. Faster cores have a higher one."""
         table, size = ctypes.create_string_buffer(1 << 16), wintypes.ULONG()
         if not self._kernel.GetSystemCpuSetInformation(table, len(table), ctypes.byref(size), _THIS_PROCESS, 0):
             return {}

@@ -93,7 +93,7 @@ class ClWorkloadFactory(WorkloadFactory):
         return self.with_variables(functools.partial(self.queue.run, commands), workloads)
 
     def with_variables(self, call: Callable[[], Any], workloads: Sequence[Any]) -> Callable[[], Any]:
-        """The call, with the variables that it uses on the device first, and those that the host uses back after it."""
+        """Wraps a call to first upload its variables, and afterwards download those that the host also holds."""
         kernels: list[Kernel] = [kernel for workload in workloads for kernel in workload.layer.kernels]
         used = _variables(view for kernel in kernels for view in (kernel.output, *kernel.sources))
         written = _variables(kernel.output for kernel in kernels)

@@ -29,6 +29,7 @@ _NEED_CHANNELS_LAST = (
     layers.Pooling3dDescriptor,
 )
 _ALL_INPUTS_MOVE = ElementwiseDescriptor, layers.ConcatDescriptor, layers.LayerNormalizationDescriptor
+"""The layers whose inputs all share one layout. Of any other, only the first input and any filters move."""
 
 
 def carry_layout(graph: Graph) -> None:
@@ -49,7 +50,7 @@ class _Carrier:
         self.twins: dict[Tensor, Tensor] = {}
         """For each tensor that has one, the same values with the channels last."""
         self._carried: set[Tensor] = set()
-        """Those that are computed with the channels last. Following the others would save no transpose."""
+        """The tensors whose twins a layer computes directly. Only their readers save a transpose by following."""
 
     def visit(self, layer: Layer) -> None:
         descriptor = layer.descriptor

@@ -19,9 +19,10 @@ from armnnpy.compiler.lowering.hybrid import asymmetric_scale, steps_of, symmetr
 from armnnpy.utils.integers import ceil_div
 
 FEW_ROWS = 8
-"""As many as one work group takes."""
+"""The most rows that one work group takes."""
 
 _MOST_AHEAD = 9
+"""The most pieces of weights that a thread loads at a time."""
 _INDEX = {"row": [0], "column": [1]}
 
 

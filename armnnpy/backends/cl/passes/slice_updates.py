@@ -9,7 +9,10 @@ from armnnpy.compiler.ir.layer import LoweredLayer
 
 
 def with_shifted_maps(layer: LoweredLayer) -> LoweredLayer:
-    """For a layer from `update_in_place`: a map that finds an offset, a `Point` there, and a map through that."""
+    """Merges the three kernels of a layer from `update_in_place` into one `ShiftedMap`. Other layers are kept.
+
+    The three are a map that finds an offset, a `Point` at that offset, and a map that writes through it.
+    """
     if len(layer.kernels) != 3 or not isinstance(point := layer.kernels[1], Point):
         return layer
     offset, _, write = layer.kernels

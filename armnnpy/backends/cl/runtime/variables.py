@@ -12,7 +12,7 @@ from armnnpy.tensor import Array
 
 
 class DeviceVariables(Mirror):
-    """All the plans of a stream share these buffers. Each has its own queue, so a call that uses one waits."""
+    """Buffers that all the plans of a stream share. Each plan has its own queue, so a call waits after using one."""
 
     def __init__(self, device: Device) -> None:
         super().__init__()

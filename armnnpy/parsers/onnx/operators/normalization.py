@@ -1,4 +1,4 @@
-"""Operators that scale values by a statistic of their neighbours, and attention."""
+"""Operators that scale values by a statistic of their neighbours."""
 
 from collections.abc import Sequence
 
