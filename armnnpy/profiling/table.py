@@ -147,7 +147,7 @@ def _change_row(each: LayerChange) -> list[str]:
 
 
 def _listed(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None)
+    return ", ".join(f"{name}={value}" for name, value in sorted(settings.items()) if value is not None)
 
 
 def _peaks(peaks: Peaks) -> str:

@@ -62,7 +62,8 @@ def reductions(b):
     results += [b.add(armnnpy.ReduceDescriptor("max", axis), y) for axis in ((0,), (1,))]
     results.append(b.add(armnnpy.ArgMinMaxDescriptor("max"), x))
     if b.dtype.kind == "f":
-        results += [b.add(armnnpy.SoftmaxDescriptor(), x), b.add(armnnpy.LayerNormalizationDescriptor(), x)]
+        # A small epsilon would magnify the rounding of the mean in a row of two close values.
+        results += [b.add(armnnpy.SoftmaxDescriptor(), x), b.add(armnnpy.LayerNormalizationDescriptor(epsilon=0.1), x)]
         results += [b.add(armnnpy.CumulativeSumDescriptor(axis, reverse=axis == 0), x) for axis in (0, 1)]
     return results
 

@@ -74,6 +74,15 @@ def test_each_vector_width_agrees(check, rng, name):
         check.on("CpuAcc", *case(rng, name), threads=2, backend_options={"CpuAcc": {"target": target.name}})
 
 
+def test_between_casts_from_and_to_float16(check, rng):
+    arrays = [array.astype("float16") for array in operands(rng, AttentionDescriptor())]
+    network = armnnpy.Network()
+    inputs = [network.add_input(TensorInfo(array.shape, array.dtype)) for array in arrays]
+    widened = [network.add(armnnpy.CastDescriptor("float32"), each) for each in inputs]
+    network.add_output(network.add(armnnpy.CastDescriptor("float16"), network.add(AttentionDescriptor(), *widened)))
+    check.on("CpuAcc", network, arrays)
+
+
 @pytest.mark.parametrize("rows", [3, 20])
 @pytest.mark.parametrize("shape", [(150,), (2, 1, 1, 150), (2, None, 150), (2, 1, None, 150), (None, 1)])
 def test_masks_broadcast(check, rng, rows, shape):

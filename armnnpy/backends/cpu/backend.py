@@ -101,8 +101,8 @@ class CpuBackend(KernelBackend):
 
         if type(kernel) not in self.workloads.by_family:
             return f"it has no {type(kernel).__name__} kernel"
-        if isinstance(kernel, Attention) and kernel.epilogue.op is not Op.ACCUMULATOR:
-            return "its attention takes no epilogue"
+        if isinstance(kernel, Attention) and (kernel.epilogue.op, kernel.output.dtype) != (Op.ACCUMULATOR, "float32"):
+            return "its attention gives float32, with no epilogue"
         missing = {node.op for node in nodes(kernel.expressions)} - SUPPORTED_OPS
         return f"it cannot compute {', '.join(sorted(missing))}" if missing else None
 

@@ -54,7 +54,7 @@ class _Carrier:
 
     def visit(self, layer: Layer) -> None:
         descriptor = layer.descriptor
-        starts = isinstance(descriptor, _NEED_CHANNELS_LAST) and descriptor.layout is DataLayout.NCHW
+        starts = _needs_transposing(layer)
         if not starts and self._carried.isdisjoint(layer.operands):
             return
         moving = layer.inputs if isinstance(descriptor, _ALL_INPUTS_MOVE) else layer.inputs[:1]
@@ -103,6 +103,14 @@ class _Carrier:
             self.twins[tensor] = twin = _like(tensor)
             added.append(Layer(layers.TransposeDescriptor(order), [tensor], [twin], f"{tensor.name}:channels-last"))
         return self.twins[tensor]
+
+
+def _needs_transposing(layer: Layer) -> bool:
+    """A global pool does not: it is a reduction, which reads either layout in place."""
+    descriptor = layer.descriptor
+    if not isinstance(descriptor, _NEED_CHANNELS_LAST) or descriptor.layout is not DataLayout.NCHW:
+        return False
+    return not isinstance(descriptor, layers.Pooling2dDescriptor) or layer.outputs[0].shape[2:] != (1, 1)
 
 
 def _channels_last(layer: Layer, rank: int) -> Descriptor | None:

@@ -64,7 +64,7 @@ class Operand(NamedTuple):
         else:
             loaded = self._cells(position, lanes, "const ")
         if dtype.kind == "b":  # numpy takes any byte but 0 as true
-            return f"min(convert_{wide}({loaded}), 1)"
+            return f"min(convert_{wide}({loaded}), ({wide})1)"  # Oclgrind misreads a scalar beside a vector
         return loaded if stored_type(dtype) == self.value_type else f"convert_{wide}({loaded})"
 
     def load_words(self, position: str, count: int) -> str:
