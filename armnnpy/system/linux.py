@@ -16,6 +16,7 @@ from armnnpy.system.posix import Posix
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
 _AARCH64_HWCAP_BITS = {
     "asimd": (_AT_HWCAP, 1),
+    "asimdhp": (_AT_HWCAP, 10),
     "asimddp": (_AT_HWCAP, 20),
     "i8mm": (_AT_HWCAP2, 13),
     "bf16": (_AT_HWCAP2, 14),

@@ -18,7 +18,7 @@ class MacOs(Posix):
     def processor_features(self) -> frozenset[str]:
         if self.architecture != "aarch64":
             return super().processor_features
-        return frozenset({"asimd", "asimddp"})  # every Apple silicon Mac has these
+        return frozenset({"asimd", "asimddp", "asimdhp"})  # every Apple silicon Mac has these
 
     def fast_cores(self) -> int:
         return int.from_bytes(self._sysctl("hw.perflevel0.logicalcpu"), sys.byteorder) or self.cores()

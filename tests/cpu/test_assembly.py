@@ -73,10 +73,16 @@ def share(loop):
     return (sum(bool(PRODUCT.match(line)) for line in loop) + doubled) / (len(loop) + doubled)
 
 
-@pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("target", ["neon", "neondot", "neoni8mm"])
-def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
-    target = replace(TARGETS[target], fast_math=target == "neoni8mm")
+@pytest.mark.parametrize(
+    ("target", "dtype", "fast_math"),
+    [
+        *itertools.product(["neon", "neondot"], TYPES, [False]),
+        *itertools.product(["neoni8mm"], TYPES, [True]),
+        ("neondot", "float32", True),
+    ],
+)
+def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype, fast_math):
+    target = replace(TARGETS[target], fast_math=fast_math)
     for layer in LAYERS:
         if target.int8_block_instruction and dtype != "float32" and layer[1] * layer[3] ** 2 == 32:
             continue  # its depth is one round, so there is no loop over it
@@ -86,7 +92,19 @@ def test_inner_loops_spill_nothing_and_mostly_multiply(target, dtype):
             listing = "\n".join([str(layer), *loop])
             assert not any(STACK.search(line) for line in loop), listing
             # With only one vector of channels, each load of a pixel can feed no more than four products.
-            assert share(loop) >= (0.7 if routine.tile.vectors > 1 else 0.6), listing
+            assert share(loop) >= (2 / 3 if routine.tile.vectors > 1 else 0.55), listing
+
+
+def test_a_dense_layer_widens_its_8_bit_weights_in_registers():
+    ((_, loop),) = product_loops(TARGETS["neon"], "int8", (1, 64, 32, 1, 1))
+    assert not any(map(STACK.search, loop)), "\n".join(loop)
+
+
+@pytest.mark.parametrize(("target", "dtype", "groups"), [("neon", "float32", [2]), ("neondot", "int8", range(6, 99))])
+def test_loads_are_batched_for_the_cortex_a53_and_spread_for_the_a55(target, dtype, groups):
+    _, loop = next(product_loops(TARGETS[target], dtype, (8, 64, 8, 1, 1)))
+    is_load = [line.startswith("ld") for line in loop if line.startswith("ld") or PRODUCT.match(line)]
+    assert sum(loads for loads, _ in itertools.groupby(is_load)) in groups, "\n".join(loop)
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -1,4 +1,4 @@
-"""The bfloat16 instructions and those that multiply blocks of pixels: when they are chosen, and what they give."""
+"""The 16-bit float instructions and those that multiply blocks of pixels: when they are chosen, and what they give."""
 
 import shutil
 from dataclasses import replace
@@ -26,13 +26,23 @@ LAYERS = [
 ]
 
 
-@pytest.fixture(params=[target for target in TARGETS.values() if target.bfloat16_instruction], ids=repr)
+def targets(*names):
+    """Runs a test with `fast_math` on each of these."""
+    return pytest.mark.parametrize("target", names, indirect=True)
+
+
+on_bfloat16, on_float16 = targets("avx512bf16", "neoni8mm"), targets("neondot")
+on_both = targets("avx512bf16", "neoni8mm", "neondot")
+
+
+@pytest.fixture
 def target(request, require):
-    emulator = emulator_for(request.param)
-    if emulator != "qemu-aarch64" and request.param not in host_targets():
-        pytest.skip(f"nothing here runs {request.param}")
+    named = TARGETS[request.param]
+    emulator = emulator_for(named)
+    if emulator != "qemu-aarch64" and named not in host_targets():
+        pytest.skip(f"nothing here runs {named}")
     require(emulator is None or shutil.which(emulator), f"{emulator} is not installed")
-    return replace(request.param, fast_math=True)
+    return replace(named, fast_math=True)
 
 
 def rounded(values):
@@ -65,6 +75,13 @@ def reference(content, arrays):
     return armnnpy.load(content, ["CpuRef"]).run(*arrays)
 
 
+def dense(weights, rows=1):
+    """A 1x1 convolution with these [channel, depth] weights and no bias."""
+    w, (channels, depth) = ModelWriter(np.random.default_rng(0)), weights.shape
+    parameters = w.constant(weights.reshape(channels, 1, 1, depth), "float32"), w.constant([0] * channels, "float32")
+    return w.finish(convolve(w, w.input((1, rows, 1, depth)), channels, parameters=parameters))
+
+
 def test_rounding_is_to_nearest_even_and_keeps_what_is_not_finite():
     step = 2.0**-7
     given = np.float32([1 + step / 2, 1 + 3 * step / 2, -1 - step * 0.51, -0.0, 3.4e38, -np.inf, np.nan, np.nan])
@@ -72,24 +89,66 @@ def test_rounding_is_to_nearest_even_and_keeps_what_is_not_finite():
     np.testing.assert_array_equal(rounded(given), [1, 1 + 2 * step, -1 - step, 0, np.inf, -np.inf, np.nan, np.nan])
 
 
+@on_bfloat16
 @pytest.mark.parametrize("at_end", [True, False])
 def test_fast_math_rounds_the_factors_and_nothing_else(target, at_end):
     content, arrays = float_layers(LAYERS)
     assert_same(run_standalone(content, target, arrays, 2, at_end), reference(*float_layers(LAYERS, rounded)))
 
 
+@on_both
 def test_nothing_is_rounded_without_fast_math(target):
     content, arrays = float_layers(LAYERS[:3])
     assert_same(run_standalone(content, TARGETS[target.name], arrays), reference(content, arrays))
 
 
+@on_bfloat16
 def test_partial_words_and_small_layers_keep_float32(target):
     content, arrays = float_layers([((1, 5, 5, 3), 16, (3, 3), 2, 1), ((1, 5, 5, 32), 2, (1, 1), 1, 1)])
     assert_same(run_standalone(content, target, arrays), reference(content, arrays))
 
 
+@on_float16
+@pytest.mark.parametrize("at_end", [True, False])
+def test_float16_sums_miss_no_product(target, at_end):
+    """Small integers sum exactly. These depths end spans inside a run, after each run, and after several runs."""
+    deep = [((1, 2, 3, 299), 9, (1, 1), 1, 1), ((1, 5, 5, 75), 17, (2, 2), 2, 1), ((1, 7, 7, 20), 8, (3, 3), 1, 2)]
+    content, arrays = float_layers([*LAYERS[::2], *deep], np.round)
+    assert_same(run_standalone(content, target, arrays, 2, at_end), reference(content, arrays))
+
+
+@on_float16
+def test_a_long_float16_sum_neither_stalls_nor_overflows(target):
+    ones = np.ones((8, 4096), "float32")
+    (got,) = run_standalone(dense(ones), target, [np.full((1, 1, 1, 4096), 32.01, "float32")])
+    np.testing.assert_array_equal(got, 32 * 4096)  # the source is rounded, and the sum is not
+
+
+@on_float16
+@pytest.mark.parametrize("scale", [1e5, 1e-7])
+def test_weights_outside_the_range_of_float16_keep_float32(target, rng, scale):
+    weights, x = rng.standard_normal((8, 16), "float32") * scale, rng.standard_normal((1, 3, 1, 16), "float32") / scale
+    assert_same(run_standalone(dense(weights, 3), target, [x]), [x @ weights.T])
+
+
+@on_float16
+def test_a_float16_overflow_gives_nan_in_its_own_pixel(target):
+    x = np.float32([1, 7e4, -5e3, 4e3]).repeat(16).reshape(1, 4, 1, 16)  # too large an input, and too large a sum
+    (got,) = run_standalone(dense(np.ones((8, 16)), 4), target, [x])
+    np.testing.assert_array_equal(got[0, :, 0].T, [[16, np.nan, np.nan, 64000]] * 8)
+
+
+@targets("sse2", "avx2", "avx512", "neon")
+def test_only_a_memory_bound_layer_rounds_its_weights(target, rng):
+    for rows, channels, is_rounded in [(1, 101, True), (7, 101, True), (12, 101, False), (1, 9, False)]:
+        weights, x = rng.standard_normal((channels, 99), "float32"), rng.standard_normal((1, rows, 1, 99), "float32")
+        wanted = x @ (rounded(weights) if is_rounded else weights).T
+        assert_same(run_standalone(dense(weights, rows), target, [x]), [wanted])
+
+
+@on_both
 @pytest.mark.parametrize("depth", [8, 12, 36])
-def test_small_winograd_tiles_use_bfloat16(target, monkeypatch, depth):
+def test_small_winograd_tiles_use_16_bits(target, monkeypatch, depth):
     forced = staticmethod(lambda kernel, target: WinogradStage(kernel, target, 2))
     monkeypatch.setattr(sliding.CpuConvolution2dWorkload, "stage", forced)
     content, arrays = float_layers([((1, 7, 9, depth), 21, (3, 3), 1, 1)])
@@ -97,7 +156,8 @@ def test_small_winograd_tiles_use_bfloat16(target, monkeypatch, depth):
     assert 1e-4 < np.abs(got - want).max() / np.abs(want).max() < 1e-2
 
 
-def test_a_chain_hands_on_bfloat16(check, rng, target):
+@on_both
+def test_a_chain_hands_on_16_bits(check, rng, target):
     w = ModelWriter(rng)
     x = convolve(w, convolve(w, w.input((1, 21, 19, 3)), 20, (3, 3), 2), 36)
     inputs = [x, *w.parameters(x, (1, 3, 3, 36), axis=3)]
@@ -108,7 +168,7 @@ def test_a_chain_hands_on_bfloat16(check, rng, target):
 
 
 def test_the_cache_tells_fast_math_apart(tmp_path):
-    if not host_targets()[0].bfloat16_instruction:
+    if not getattr(host_targets()[0].fast_math_instruction, "is_bfloat16", False):
         pytest.skip("this processor has no bfloat16 instruction")
     content, arrays = float_layers(LAYERS[:1])
     wanted = {False: reference(content, arrays), True: reference(*float_layers(LAYERS[:1], rounded))}
@@ -116,6 +176,7 @@ def test_the_cache_tells_fast_math_apart(tmp_path):
         assert_same(armnnpy.load(content, fast_math=fast_math, cache_dir=tmp_path).run(*arrays), wanted[fast_math])
 
 
+@on_bfloat16
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_integers_stay_exact(check, rng, target, dtype):
     w = ModelWriter(rng)

@@ -25,8 +25,8 @@ FEATURES: dict[str, dict[str, set[str]]] = {
         "sse2": set(),
     },
     "aarch64": {
-        "neoni8mm": {"asimd", "asimddp", "i8mm", "bf16"},
-        "neondot": {"asimd", "asimddp"},
+        "neoni8mm": {"asimd", "asimddp", "asimdhp", "i8mm", "bf16"},
+        "neondot": {"asimd", "asimddp", "asimdhp"},
         "neon": set(),
     },
 }

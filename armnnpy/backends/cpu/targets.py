@@ -28,7 +28,8 @@ class Target:
     """One that is faster than `int8_instruction`, for weights of up to 4 bits."""
     int8_block_instruction: MatrixInstruction | None = None
     """One that is faster than `int8_instruction`, on the same sources, where there are several pixels."""
-    bfloat16_instruction: MatrixInstruction | None = None
+    fast_math_instruction: MatrixInstruction | None = None
+    """One that multiplies floats in 16 bits."""
     narrow_tile: tuple[int, int]
     """The register tile of a dynamic-range product, as rows by vectors. All row counts share its packed weights."""
     tiles: tuple[tuple[int, int], ...]
@@ -36,6 +37,10 @@ class Target:
     cache_bytes: int
     """The second-level cache that the working set is planned for: a typical one, so that code can be shipped."""
     table_lookup: TableLookup | None
+    unroll: int = 4
+    """The fewest words of the depth that a matrix loop takes in each round."""
+    batches_loads: bool = False
+    """Whether a matrix loop makes its loads together, for a core that cannot issue one beside a product."""
     is_baseline: bool = False
     """Whether it lacks the instructions that round, fuse a multiply-add and convert float16."""
     fast_math: bool = False
@@ -117,7 +122,7 @@ _AVX512_BF16 = replace(
     _AVX512_VBMI,
     name="avx512bf16",
     features="+avx512vnni,+avx512vbmi,+avx512bf16",
-    bfloat16_instruction=x86_64.VDPBF16PS,
+    fast_math_instruction=x86_64.VDPBF16PS,
 )
 _NEON = Target(
     name="neon",
@@ -132,20 +137,26 @@ _NEON = Target(
     tiles=((8, 2), (6, 3), (5, 4), (1, 8)),
     cache_bytes=256 << 10,
     table_lookup=aarch64.TBX,
+    unroll=8,
+    batches_loads=True,
 )
 _NEON_DOT = replace(
     _NEON,
     name="neondot",
-    features="+neon,+dotprod",
+    features="+neon,+dotprod,+fullfp16",
     int8_instruction=aarch64.SDOT,
+    fast_math_instruction=aarch64.FMLA_FLOAT16,
+    narrow_tile=(8, 2),
     cache_bytes=512 << 10,
+    unroll=4,
+    batches_loads=False,
 )
 _NEON_I8MM = replace(
     _NEON_DOT,
     name="neoni8mm",
-    features="+neon,+dotprod,+i8mm,+bf16",
+    features="+neon,+dotprod,+fullfp16,+i8mm,+bf16",
     int8_block_instruction=aarch64.SMMLA,
-    bfloat16_instruction=aarch64.BFMMLA,
+    fast_math_instruction=aarch64.BFMMLA,
 )
 
 _X86_64 = _AVX512_BF16, _AVX512_VBMI, _AVX512_VNNI, _AVX512, _AVX_VNNI, _AVX2, _SSE2

@@ -265,9 +265,14 @@ class Function:
     def statement(self, instruction: str) -> None:
         self._lines.append(instruction)
 
-    def keep_order(self) -> None:
-        """No load or store moves across this point."""
-        self.statement('call void asm sideeffect "", "~{memory}"()')
+    def keep_order(self, *ready: Value) -> None:
+        """No load or store moves across this point, and these values are in registers by then."""
+        constraints = ",".join([*map(_constraint, ready), "~{memory}"])
+        self.statement(f'call void asm sideeffect "", "{constraints}"({", ".join(map(str, ready))})')
+
+    def held_back(self, value: Value) -> Value:
+        """The same register, which LLVM cannot see into, nor read before the last `keep_order`."""
+        return self.emit(value.type, f'call {value.type} asm sideeffect "", "={_constraint(value)},0"({value})')
 
     def constant(self, kind: IrType, value: float | Sequence[float]) -> Value:
         """One number in every lane, or a number for each."""
@@ -354,3 +359,8 @@ def _matched(*values: Value) -> list[Value]:
     matched = [value.splat(lanes) for value in values]
     assert all(value.type == matched[0].type for value in matched), f"{[str(value.type) for value in values]} differ"
     return matched
+
+
+def _constraint(value: Value) -> str:
+    """Its class of registers in inline assembly. A vector's is spelled as AArch64 has it."""
+    return "w" if value.type.lanes else "r"

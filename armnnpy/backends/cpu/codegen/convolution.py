@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armnnpy.backends.cpu.codegen.bfloat16 import float_instruction
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Routine, RoutineBuilder, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import bind_epilogue
+from armnnpy.backends.cpu.codegen.fast_math import float_instruction
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.backends.cpu.codegen.gemm import Runs, choose_tile
 from armnnpy.backends.cpu.codegen.packed import PackedProduct, Walk
@@ -65,7 +65,7 @@ class ConvolutionStage(Stage[Convolution]):
         else:
             self.instruction, shift = target.int16_instruction, -zero if source.itemsize == 1 else 0
         self.format = Format(self.instruction.dtype, shift, pads, zero + shift, self.instruction.is_bfloat16)
-        self.weight_bytes = kernel.weights.size * np.dtype(self.instruction.dtype).itemsize
+        self.weight_bytes = kernel.weights.size * np.dtype(self.instruction.weight_dtype).itemsize
         self._words = height * ceil_div(width * depth, self.instruction.group)
         self._finish = self.epilogue_cycles() * ceil_div(len(kernel.weights), target.lanes)
 

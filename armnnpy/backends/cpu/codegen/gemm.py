@@ -10,11 +10,15 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, Pixel
+from armnnpy.backends.cpu.codegen.load_schedule import Factor, Register
+from armnnpy.backends.cpu.codegen.tile_round import emit_round, lanes_of, load_of
+from armnnpy.backends.cpu.codegen.tile_sums import Float16Sums, TileSums
 from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.backends.cpu.targets import Target
-from armnnpy.compiler.llvm import I8, I16, I32, IrType, Pointer, Value, Variable, concatenate
+from armnnpy.compiler.llvm import I8, I32, IrType, Pointer, Value, Variable
 from armnnpy.utils.integers import align, ceil_div
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]
@@ -29,6 +33,7 @@ class Tile(NamedTuple):
     pixels: int
     vectors: int
     lanes: int
+    """The sums in each vector."""
 
     @property
     def channels(self) -> int:
@@ -48,6 +53,8 @@ class GemmRoutine(Routine):
     channels: int
     """In each block. It is less than the tile's only in a last block."""
     words: int
+    unroll: int
+    """The words in each round of the innermost loop."""
     runs: Runs
     steps: tuple[int | None, ...]
     """Elements from pixel to pixel, or None where a table lists each pixel's offset."""
@@ -60,10 +67,6 @@ class GemmRoutine(Routine):
     """Which of the epilogue's accesses to prefetch while a tile is multiplied."""
     reads_past: bool = False
     """Whether a load may take a whole register from the source where it needs only a part."""
-
-    @property
-    def unroll(self) -> int:
-        return unroll_for(self.instruction, self.tile, self.words)
 
     def emit(self, code: RoutineBuilder) -> None:
         pixels, blocks, advance = code.number(), code.number(), code.number()
@@ -103,87 +106,79 @@ class GemmRoutine(Routine):
                     emit_tile(first, block, ahead)
 
     def _panel_bytes(self) -> int:
-        words = self.words * math.prod(count for count, _ in self.runs)
+        words = self.words * _turns(self.runs)
         return self.tile.channels * (4 + words * self.instruction.group * self.weight_bits // 8)
 
     def _multiply(
         self, code: RoutineBuilder, sources: list[Pointer], panel: Pointer, ahead: Variable, advance: Value
     ) -> list[list[Value]]:
-        tile, group, rows, unroll = self.tile, self.instruction.group, self.instruction.rows, self.unroll
-        bias = panel.cast(self.instruction.sum_type)
-        starts = [(bias + vector * tile.lanes).load(tile.lanes) for vector in range(tile.vectors)]
-        totals = [list(map(Variable, _as_blocks(starts, rows))) for _ in sources[::rows]]
-        weights = (bias + tile.channels).cast(IrType(sources[0].element.kind, self.weight_bits))
+        """Each pixel's vectors of sums, over the whole depth."""
+        tile, instruction, group, unroll = self.tile, self.instruction, self.instruction.group, self.unroll
+        bias = panel.cast(instruction.sum_type)
+        depth = self.words * _turns(self.runs)
+        span = instruction.most_depth // group or depth  # the words between two flushes
+        if instruction.sums_per_lane == 1:
+            sums = TileSums(instruction, *tile, bias)
+        else:
+            sums = Float16Sums(instruction, *tile, bias, has_spans=depth > span)
+        stored = IrType("i" if instruction.widens_weights else sources[0].element.kind, self.weight_bits)
+        weights = (bias + tile.channels).cast(stored)
 
-        def step(offset: Value, first: Value | int, count: int) -> None:
+        def step(offset: Value, run: Pointer, first: Value | int, count: int) -> None:
             if self.prefetches and count == unroll:
                 for line in range(self.prefetches):
                     (ahead.get().pointing_to(I8) + LINE * line).prefetch(2)
                 ahead.set((ahead.get().pointing_to(I8) + advance).address)
             here = [source + (offset + first * group) for source in sources]
-            self._words(code, here, weights + first * (tile.channels * group), count, totals)
+            factors = self._factors(run + first * (tile.channels * group), count, sources[0].element)
+            emit_round(code, instruction, here, factors, sums.registers, self.reads_past)
 
-        with contextlib.ExitStack() as loops:
-            offset, run = code.as_index(0), code.as_index(0)
-            for count, stride in self.runs:
-                index = loops.enter_context(code.loop(0, count, never_empty=True))
-                offset, run = offset + index * stride, run * count + index
-            weights += run * (self.words * tile.channels * group)
-            with code.loop(0, self.words - self.words % unroll, unroll, never_empty=True) as first:
-                step(offset, first, unroll)
-            if self.words % unroll:
-                step(offset, self.words - self.words % unroll, self.words % unroll)
-        blocks = [[total.get() for total in row] for row in totals]
-        return [_row_of(blocks[pixel // rows], pixel % rows, rows) for pixel in range(len(sources))]
+        def along_run(offset: Value, run: Pointer) -> None:
+            last_span, whole = (self.words - 1) // span * span, self.words - self.words % unroll
+            if last_span:
+                with code.loop(0, last_span, span, never_empty=True) as start:
+                    with code.loop(0, span, unroll, never_empty=True) as first:
+                        step(offset, run, start + first, unroll)
+                    sums.flush()
+            if last_span < whole:
+                with code.loop(last_span, whole, unroll, never_empty=True) as first:
+                    step(offset, run, first, unroll)
+            if whole < self.words:
+                step(offset, run, whole, self.words - whole)
 
-    def _words(
-        self, code: RoutineBuilder, sources: list[Pointer], weights: Pointer, count: int, totals: list[list[Variable]]
-    ) -> None:
-        instruction, lanes, across = self.instruction, self.tile.lanes, len(totals[0])
-        element, size = sources[0].element, lanes // instruction.rows * instruction.group
-        word_type = element if instruction.group == 1 else IrType("i", 8 * instruction.word_bytes)
-        words = [source.cast(word_type) for source in sources]
-        if instruction.rows == 1:
-            loaders = code.target.architecture.broadcast_words(words, count, lanes, self.reads_past)
-        else:
-            loaders = _stacked_words(words, count, instruction.rows)
-        for word, loader in enumerate(loaders):
-            factors = [(weights + (word * across + index) * size).load(size) for index in range(across)]
-            factors = [factor.convert(I16) if element == I16 else factor for factor in factors]
-            for number, row in enumerate(totals):
-                values = loader(number).reinterpret(element)
-                for total, factor in zip(row, factors):
-                    total.set(instruction.emit(total.get(), values, factor))
+        # The inner loops are as many as stay within one span.
+        outer = next((n for n in range(len(self.runs)) if self.words * _turns(self.runs[n:]) <= span), len(self.runs))
+        with _nested(code, self.runs[:outer], code.as_index(0), code.as_index(0)) as place:
+            with _nested(code, self.runs[outer:], *place) as (offset, number):
+                along_run(offset, weights + number * (self.words * tile.channels * group))
+            sums.flush()
+        return sums.results()
 
-
-def _as_blocks(vectors: list[Value], rows: int) -> list[Value]:
-    """One pixel's vectors of channels, as registers that each hold fewer channels in every one of `rows` rows."""
-    columns = vectors[0].type.lanes // rows
-    return [concatenate([vector.slice(part * columns, columns)] * rows) for vector in vectors for part in range(rows)]
+    def _factors(self, weights: Pointer, words: int, element: IrType) -> list[list[Factor]]:
+        """[word, register] weights, widened where they are stored narrower than the source's `element`."""
+        instruction, across = self.instruction, self.tile.vectors * self.instruction.rows
+        size = self.tile.lanes // instruction.rows * instruction.group
+        shared = 2 if size * weights.element.bits < 64 else 1  # LLVM would widen only four bytes through the stack
+        registers = [load_of(weights + index * size, shared * size) for index in range(0, words * across, shared)]
+        if weights.element != element:
+            widen = bfloat16.widen_lanes if instruction.widens_weights else lambda narrow: narrow.convert(element)
+            registers = [Register(widen, (register,)) for register in registers]
+        factors = [lanes_of(register, part * size, size) for register in registers for part in range(shared)]
+        return [factors[word * across :][:across] for word in range(words)]
 
 
-def _row_of(blocks: list[Value], row: int, rows: int) -> list[Value]:
-    """Undoes `_as_blocks` for one of the rows."""
-    columns = blocks[0].type.lanes // rows
-    parts = [block.slice(row * columns, columns) for block in blocks]
-    return [concatenate(parts[first : first + rows]) for first in range(0, len(parts), rows)]
+def _turns(runs: Runs) -> int:
+    return math.prod(count for count, _ in runs)
 
 
-def _stacked_words(pixels: list[Pointer], count: int, rows: int) -> Iterator[Callable[[int], Value]]:
-    """For each of `count` adjacent words, a function from the number of a block of `rows` pixels to their words.
-
-    The last pixel fills the spare rows of its block.
-    """
-
-    def stack(registers: list[Value], word: int, block: int) -> Value:
-        own = concatenate([registers[min(block * rows + row, len(pixels) - 1)] for row in range(rows)])
-        return own.shuffle(range(word, own.type.lanes, registers[0].type.lanes))
-
-    for first in range(0, count, rows):
-        pixels[0].address.function.keep_order()  # loads that were moved up would leave too few registers
-        wanted = min(rows, count - first)
-        loaded = [(pixel + first).load(wanted) for pixel in pixels]
-        yield from (functools.partial(stack, loaded, word) for word in range(wanted))
+@contextlib.contextmanager
+def _nested(code: RoutineBuilder, runs: Runs, offset: Value, number: Value) -> Iterator[tuple[Value, Value]]:
+    """These loops, inside others that have reached a run's `offset` and `number`. Gives both for the innermost."""
+    with contextlib.ExitStack() as loops:
+        for count, stride in runs:
+            index = loops.enter_context(code.loop(0, count, never_empty=True))
+            offset, number = offset + index * stride, number * count + index
+        yield offset, number
 
 
 def _walk(code: RoutineBuilder, element: IrType, step: int | None) -> Callable[[Value, int], list[Pointer]]:
@@ -195,10 +190,10 @@ def _walk(code: RoutineBuilder, element: IrType, step: int | None) -> Callable[[
     return lambda first, count: [origin + first * step + pixel * step for pixel in range(count)]
 
 
-def unroll_for(instruction: MatrixInstruction, tile: Tile, words: int) -> int:
-    if words * tile.pixels * tile.vectors <= _FULL_UNROLL_PRODUCTS and tile.lanes > 4:
+def unroll_for(instruction: MatrixInstruction, tile: Tile, words: int, target: Target) -> int:
+    if words * tile.pixels * tile.vectors <= _FULL_UNROLL_PRODUCTS and tile.lanes > 4 * instruction.sums_per_lane:
         return words
-    return min(words, instruction.unroll)
+    return min(words, max(instruction.unroll, target.unroll))
 
 
 def word_cycles(tile: Tile, instruction: MatrixInstruction, target: Target) -> float:
@@ -206,7 +201,7 @@ def word_cycles(tile: Tile, instruction: MatrixInstruction, target: Target) -> f
     latency = 4.4 if instruction.is_fused else 1
     rows, pixels = instruction.rows, align(tile.pixels, instruction.rows)
     loads = rows * (tile.vectors + pixels / (4 if target.architecture.multiplies_by_lane else 1))
-    reading = rows * 4 * tile.channels / _CACHE_BYTES_PER_CYCLE
+    reading = rows * 4 * tile.channels / instruction.sums_per_lane / _CACHE_BYTES_PER_CYCLE
     shuffles = pixels // rows if rows > 1 else 0
     return max((pixels * tile.vectors + shuffles) / 2, loads / 2, reading, latency) + loads * 0.04
 
@@ -216,15 +211,15 @@ def choose_tile(
     pixels: int, channels: int, instruction: MatrixInstruction, target: Target, has_table: bool
 ) -> tuple[Tile, float]:
     """The tile that covers this product soonest, and its cycles for each word."""
-    lanes = 8 if channels <= 8 < target.lanes else target.lanes
+    lanes = 8 if channels <= 8 < target.lanes else target.lanes * instruction.sums_per_lane
     rows, vectors, options = instruction.rows, ceil_div(channels, lanes), []
     for most_pixels, width in {(p, min(v, vectors)) for p, v in target.tiles if p >= rows}:
         if has_table:
             most_pixels = min(most_pixels, target.architecture.most_row_pointers)
         if not instruction.is_fused:
             most_pixels = min(most_pixels, max((target.registers - 3) // width - 1, 1))
-        if rows > 1:  # each pixel keeps a register of sources, and a few more are needed to interleave them
-            most_pixels = min(most_pixels, (target.registers - 4 - rows * width) // (width + 1))
+        if rows > 1:  # each pixel keeps a register of sources, and two more take the weights in turn
+            most_pixels = min(align(most_pixels, rows), (target.registers - 2) // (width + 1))
         tiles = ceil_div(pixels, most_pixels - most_pixels % rows)
         tile = Tile(min(align(ceil_div(pixels, tiles), rows), pixels), width, lanes)
         cycles = vectors // width * word_cycles(tile, instruction, target)

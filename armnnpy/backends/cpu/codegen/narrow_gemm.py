@@ -8,9 +8,11 @@ import numpy as np
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
 from armnnpy.backends.cpu.codegen.emit_expr import emit_root, padded_lanes, store, widened
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
+from armnnpy.backends.cpu.codegen.load_schedule import Factor, Register
 from armnnpy.backends.cpu.codegen.loops import Place
 from armnnpy.backends.cpu.codegen.narrow_panels import STEP, PanelLayout
-from armnnpy.compiler.llvm import F32, I8, I16, I32, IrType, Pointer, Value, Variable
+from armnnpy.backends.cpu.codegen.tile_round import emit_round, lanes_of, load_of
+from armnnpy.compiler.llvm import F32, I8, I32, IrType, Pointer, Value, Variable
 from armnnpy.utils.integers import ceil_div
 
 LINE = 64
@@ -127,30 +129,32 @@ class _Tile:
             for line in range(self.routine.prefetches):
                 (ahead + LINE * line).prefetch(2)
             self.ahead.set((ahead + self.advance).address)
-            self._step(steps + step * STEP, values + step * step_bytes, totals)
+            here, factors = steps + step * STEP, self._factors(values + step * step_bytes, steps.element)
+            rows = [here + row * layout.depth for row in range(len(totals))]
+            emit_round(code, instruction, rows, factors, totals, reads_past=True)
         return [instruction.widen(total.get()) for row in totals for total in row]
 
-    def _step(self, steps: Pointer, values: Pointer, totals: list[list[Variable]]) -> None:
-        layout, instruction, lanes = self._layout, self._layout.instruction, self._lanes
-        group, element = instruction.group, steps.element
-        rows = [(steps + row * layout.depth).cast(element if group == 1 else I32) for row in range(len(totals))]
-        broadcasts = self.code.target.architecture.broadcast_words(rows, STEP // group, lanes, True)
-        for number, broadcast in enumerate(broadcasts):
-            word, field = divmod(number, layout.fields)
-            factors = self._factors(values + word * self.routine.width * group, field, I16 if element == I16 else I8)
-            for row, own in enumerate(totals):
-                sources = broadcast(row).reinterpret(element)
-                for total, factor in zip(own, factors):
-                    total.set(instruction.emit(total.get(), sources, factor))
-
-    def _factors(self, word: Pointer, field: int, element: IrType) -> list[Value]:
-        """One field of a word's weights, for each register of channels."""
-        size = self._lanes * self._layout.instruction.group
+    def _factors(self, values: Pointer, element: IrType) -> list[list[Factor]]:
+        """The [word, register] weights of one step. Each stored word gives one for every field of its bytes."""
+        layout, group = self._layout, self._layout.instruction.group
+        size, total = self._lanes * group, self._lanes * group * len(self._starts)
         # No register holds only four bytes, so LLVM would unpack those through the stack.
-        loaded, total = size if size >= 8 else 16, size * len(self._starts)
-        stored = [(word + at).load(loaded) for at in range(0, total, loaded)]
-        unpacked = [self._layout.unpack(each, field).convert(element) for each in stored]
-        return [unpacked[at // loaded].slice(at % loaded, size) for at in range(0, total, size)]
+        loaded, piece = (size, size) if size >= 8 else (16, 8)
+
+        def unpacked(stored: Register, field: int, at: int) -> Register:
+            if layout.bits == 8 and element == I8:
+                return stored
+            return Register(lambda own: layout.unpack(own, field).slice(at, piece).convert(element), (stored,))
+
+        factors = []
+        for word in range(STEP // group // layout.fields):
+            stored = [
+                load_of(values + word * self.routine.width * group + at, loaded) for at in range(0, total, loaded)
+            ]
+            for field in range(layout.fields):
+                registers = [unpacked(stored[at // loaded], field, at % loaded) for at in range(0, total, piece)]
+                factors.append([lanes_of(registers[at // piece], at % piece, size) for at in range(0, total, size)])
+        return factors
 
 
 def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import numpy as np
 from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Scratch
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue
+from armnnpy.backends.cpu.codegen.fast_math import FEW_PIXELS
 from armnnpy.backends.cpu.codegen.gemm import LINE, GemmRoutine, Runs, Tile, choose_tile, unroll_for
 from armnnpy.backends.cpu.codegen.repeat import by_size
 from armnnpy.backends.cpu.codegen.scheduler import Scheduler, split_range
@@ -18,8 +19,6 @@ from armnnpy.sizes import typical
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import ceil_div
 
-_FEW_PIXELS = 12
-"""Below this a product is bound by reading its weights, so 8-bit ones stay narrow."""
 _MOST_PREFETCHES = 8
 _PACKING_BYTES = 4 << 20
 """About how much is packed at once, so that converting a large matrix never copies all of it."""
@@ -49,11 +48,10 @@ class PackedProduct:
         family_bytes: int = 0,
     ) -> None:
         channels, self._runs, length = filters.shape
-        self._instruction, self._cache_bytes = instruction, scheduler.target.cache_bytes
-        self._loads_registers = scheduler.target.architecture.multiplies_by_lane
+        self._instruction, self._target, self._cache_bytes = instruction, scheduler.target, scheduler.target.cache_bytes
         tile, _ = choose_tile(pixels, channels, instruction, scheduler.target, has_table)
-        narrow = instruction.dtype.endswith("8") or (filters.dtype == np.int8 and pixels < _FEW_PIXELS)
-        dtype = "int8" if narrow else instruction.dtype
+        narrow = instruction.dtype.endswith("8") or (filters.dtype == np.int8 and pixels < FEW_PIXELS)
+        dtype = "int8" if narrow else instruction.weight_dtype
         self._bits, self._words = 8 * np.dtype(dtype).itemsize, ceil_div(length, instruction.group)
         whole = channels - channels % tile.channels
         rest = tile._replace(vectors=ceil_div(channels - whole, tile.lanes))
@@ -80,7 +78,8 @@ class PackedProduct:
         for tile, start, stop, panels in self._parts:
             tile = tile._replace(pixels=min(tile.pixels, least))
             tiles = ceil_div(max(typical(pixels), least), tile.pixels)
-            turns = self._runs * (self._words // unroll_for(self._instruction, tile, self._words))
+            unroll = unroll_for(self._instruction, tile, self._words, self._target)
+            turns = self._runs * (self._words // unroll)
             if self._streams:
                 ahead = panels.shape[1] / tiles if tiles > 1 else 0
             elif source_is_far and start == 0:
@@ -94,6 +93,7 @@ class PackedProduct:
                 tile=tile,
                 channels=min(stop - start, tile.channels),
                 words=self._words,
+                unroll=unroll,
                 runs=runs,
                 steps=steps,
                 weight_bits=self._bits,
@@ -101,7 +101,7 @@ class PackedProduct:
                 blocks_outermost=self._streams,
                 prefetches=min(ceil_div(advance, LINE), _MOST_PREFETCHES),
                 far=tuple(far),
-                reads_past=isinstance(walks[0].address.owner, Scratch) and self._loads_registers,
+                reads_past=isinstance(walks[0].address.owner, Scratch) and self._target.architecture.multiplies_by_lane,
             )
             arguments: list[Address | int] = [pixels, len(panels), advance, Address(panels)]
             skips = [0, *(start * access.strides[3] * access.element.bits // 8 for access in epilogue.accesses)]
@@ -132,7 +132,7 @@ def _panels(
         spare = len(part) * tile.channels - len(source)
         if spare or words * group > length:
             source = np.pad(source, ((0, spare), (0, 0), (0, words * group - length)))
-        if instruction.is_bfloat16:
+        if instruction.is_bfloat16 or instruction.widens_weights:
             source = bfloat16.round_array(source)
         source = np.ascontiguousarray(source, dtype).reshape(len(part), tile.channels, -1)
         instruction.pack(panels[part.start : part.stop, 4 * tile.channels :], source, group)

@@ -81,7 +81,7 @@ class Transform:
 class InputRoutine(Routine):
     """Takes the count of rows of tiles, their corner, and the result: a [tile, channel] matrix for each position.
 
-    Floats are rounded to bfloat16 if the result has 16 bits.
+    Floats are rounded to the result's type, in which int16 stands for the bits of bfloat16.
     """
 
     transform: Transform
@@ -94,6 +94,7 @@ class InputRoutine(Routine):
         size, span = self.transform.size, self.transform.span
         rows, source, result = code.number(), code.pointer(self.source.element), code.pointer(self.result.element)
         element = I16 if self.transform.is_integer else F32
+        is_bfloat16 = element == F32 and result.element == I16
         lanes = min(code.target.lanes * 32 // element.bits, padded_lanes(self.channels))
         (_, row_step, pixel_step, _), (position_step, tile_step, _) = self.source.strides, self.result.strides
         with (
@@ -111,7 +112,7 @@ class InputRoutine(Routine):
 
             for row, line in enumerate(_down_columns(self.transform.inputs, read, span)):
                 for column, value in enumerate(self.transform.inputs(line)):
-                    stored = value if result.element == element else bfloat16.round_lanes(value)
+                    stored = bfloat16.round_lanes(value) if is_bfloat16 else value.convert(result.element)
                     (target + (row * span + column) * position_step).store(stored)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from armnnpy.backends.cpu.codegen import outliers
-from armnnpy.backends.cpu.codegen.bfloat16 import float_instruction
 from armnnpy.backends.cpu.codegen.calls import Address, Call
 from armnnpy.backends.cpu.codegen.emit_expr import padded_lanes
 from armnnpy.backends.cpu.codegen.epilogue import Epilogue, bind_epilogue
+from armnnpy.backends.cpu.codegen.fast_math import rounding_instruction
 from armnnpy.backends.cpu.codegen.formula import Access
 from armnnpy.backends.cpu.codegen.gemm import choose_tile
 from armnnpy.backends.cpu.codegen.packed import PackedProduct, Walk
@@ -42,8 +42,8 @@ class WinogradStage(Stage[Convolution]):
         self.transform = Transform(size, kernel.source.dtype.kind != "f")
         if self.transform.is_integer:
             self.instruction = target.int16_instruction
-        else:  # larger tiles would magnify the rounding of bfloat16 too much
-            self.instruction = float_instruction(kernel, target) if size == 2 else FMA
+        else:  # larger tiles would magnify the rounding to 16 bits too much
+            self.instruction = rounding_instruction(kernel, target) if size == 2 else FMA
         self.row_multiple, self._across = size, ceil_div(self.window.output[1], size)
         rows, (left, _) = self.window.pads
         right = self._across * size + 2 - left - kernel.source.shape[2]

@@ -1,10 +1,10 @@
 """AArch64 with NEON."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
-from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
-from armnnpy.compiler.llvm import BF16, I32, I64, Function, Pointer, Value, concatenate
+from armnnpy.backends.cpu.isa.base import FMA, Architecture, MatrixInstruction, TableLookup
+from armnnpy.compiler.llvm import BF16, F32, I32, I64, Function, Pointer, Value, concatenate
 
 
 def _smlal(sums: Value, sources: Value, weights: Value) -> Value:
@@ -24,6 +24,15 @@ def _bfmmla(sums: Value, sources: Value, weights: Value) -> Value:
     return sums.function.call("llvm.aarch64.neon.bfmmla", sums.type, sums, *factors)
 
 
+def _widen_float16(sums: Value) -> Value:
+    # An overflow becomes a NaN, since an activation function would clamp an infinity to a plausible number.
+    return sums.multiply_add(0, sums).convert(F32)
+
+
+FMLA_FLOAT16 = MatrixInstruction(
+    "fmla_float16", "float16", "float32", 1, FMA.emit, unroll=8, most_depth=128, widen=_widen_float16
+)
+"""Its sums are float16 too, and their error grows with the root of `most_depth`."""
 SMLAL = MatrixInstruction("smlal", "int16", "int32", 1, _smlal, unroll=8)
 SDOT = MatrixInstruction("sdot", "int8", "int32", 4, _sdot)
 SMMLA = MatrixInstruction("smmla", "int8", "int32", 8, _smmla, rows=2)
@@ -60,19 +69,6 @@ class AArch64(Architecture):
 
     def set_float_mode(self, mode: Value) -> None:
         mode.function.call_void("llvm.aarch64.set.fpcr", mode)
-
-    def broadcast_words(
-        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
-    ) -> Iterator[Callable[[int], Value]]:
-        def broadcast(registers: list[Value], word: int, row: int) -> Value:
-            return registers[row].shuffle([word] * lanes)
-
-        per_register = 128 // rows[0].element.bits
-        for first in range(0, count, per_register):
-            rows[0].address.function.keep_order()  # loads that were moved up would leave too few registers
-            wanted = min(per_register, count - first)
-            loaded = [(row + first).load(per_register if reads_past else wanted) for row in rows]
-            yield from (functools.partial(broadcast, loaded, word) for word in range(wanted))
 
     def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
         pieces = [(a.slice(at, 4), b.slice(at, 4)) for at in range(0, a.type.lanes, 4)]

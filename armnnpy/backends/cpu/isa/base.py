@@ -1,8 +1,8 @@
 """What the generators may ask of an architecture, and the rows that describe its instructions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -23,13 +23,15 @@ def interleave_words(panels: Array, filters: Array, group: int) -> None:
 class MatrixInstruction:
     """An instruction that multiplies sources by weights and adds the products to a register of sums.
 
-    Its shape is `rows` by `group` sources, times `group` by `lanes / rows` weights.
+    Its shape is `rows` by `group` sources, times `group` by `lanes / rows` weights. The `group` adjacent elements that
+    one lane multiplies at once are called a word.
     """
 
     name: str
     dtype: str
     """The type of its sources."""
     accumulator: str
+    """The type of the bias and of the finished sums."""
     group: int
     """How many products each lane of sums takes at once."""
     emit: Callable[[Value, Value, Value], Value]
@@ -40,13 +42,16 @@ class MatrixInstruction:
     """How many pixels share a register of sums, which holds them row by row. Its sources are a word of each."""
     is_bfloat16: bool = False
     """Whether both factors are rounded to bfloat16, whose bits `dtype` then holds."""
+    widens_weights: bool = False
+    """Whether only the weights are rounded to bfloat16. They become float32 again as they are loaded."""
     is_fused: bool = True
     """False if the sum takes a second instruction, and so a spare register."""
-    unroll: int = 4
-    """How many words of the depth a loop takes in each round."""
+    unroll: int = 1
+    """The fewest words of the depth that a loop takes in each round, so that it loads whole registers of sources."""
     most_depth: int = 0
     """If its sums are narrower than the accumulator, how many products they can take before `widen`."""
     widen: Callable[[Value], Value] = lambda sums: sums
+    """Gives those narrow sums as the accumulator's type."""
 
     def __repr__(self) -> str:
         return self.name
@@ -54,6 +59,15 @@ class MatrixInstruction:
     @property
     def is_float(self) -> bool:
         return self.accumulator.startswith("float")
+
+    @property
+    def sums_per_lane(self) -> int:
+        """How many sums share the 32 bits of a target's lane."""
+        return 2 if self.dtype == "float16" else 1
+
+    @property
+    def weight_dtype(self) -> str:
+        return "int16" if self.widens_weights else self.dtype
 
     @property
     def word_bytes(self) -> int:
@@ -66,6 +80,7 @@ class MatrixInstruction:
 
 FMA = MatrixInstruction("fma", "float32", "float32", 1, lambda sums, x, weights: x.multiply_add(weights, sums))
 """Every architecture's float32 multiply-add."""
+FMA_BFLOAT16_WEIGHTS = replace(FMA, name="fma_bfloat16_weights", widens_weights=True)
 
 
 @dataclass(frozen=True)
@@ -121,12 +136,6 @@ class Architecture(ABC):
         mode = self.float_mode(code)
         self.set_float_mode(mode | self.flush_bits)
         return mode
-
-    @abstractmethod
-    def broadcast_words(
-        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
-    ) -> Iterator[Callable[[int], Value]]:
-        """For each of `count` adjacent words, a function from a row's number to its word in every lane."""
 
     @abstractmethod
     def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:

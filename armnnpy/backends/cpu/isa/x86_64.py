@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -107,14 +107,6 @@ class X86(Architecture):
         slot = mode.function.stack(I32)
         slot.store(mode)
         mode.function.call_void("llvm.x86.sse.ldmxcsr", slot.address)
-
-    def broadcast_words(
-        self, rows: Sequence[Pointer], count: int, lanes: int, reads_past: bool
-    ) -> Iterator[Callable[[int], Value]]:
-        def broadcast(word: int, row: int) -> Value:
-            return rows[row][word].splat(lanes)
-
-        return (functools.partial(broadcast, word) for word in range(count))
 
     def high_product(self, a: Value, b: Value, next_b: Value, width: int) -> Value:
         return _by_register(a, b, next_b, _rounded_high_halves, width, signed=True)
