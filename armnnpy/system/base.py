@@ -79,6 +79,10 @@ class System(ABC):
         """How many cores this process can keep busy, without the slow ones of a big.LITTLE or hybrid processor."""
         return self.cores()
 
+    def second_level_cache(self) -> int | None:
+        """The bytes of it that a fast core has to itself, or its share of a common one. None where that is unknown."""
+        return None
+
     @abstractmethod
     def peak_memory(self) -> int:
         """The most bytes that this process has had resident."""

@@ -21,6 +21,8 @@ _AARCH64_HWCAP_BITS = {
     "i8mm": (_AT_HWCAP2, 13),
     "bf16": (_AT_HWCAP2, 14),
 }
+_MOST_CACHES = 4
+"""The second level is among the first so many that a core lists."""
 _FAST_SHARE = 0.65
 """The share of the best core's capacity that a fast core has. Little cores have up to 0.6, and middle ones more."""
 
@@ -47,6 +49,9 @@ class Linux(Posix):
 
     def fast_cores(self) -> int:
         return max(math.floor(min(len(fastest_of(os.sched_getaffinity(0))), cpu_quota())), 1)
+
+    def second_level_cache(self) -> int | None:
+        return second_level_share(min(fastest_of(os.sched_getaffinity(0))))
 
     def peak_memory(self) -> int:
         words = _words(Path("/proc/self/status"))  # getrusage would start from the parent's peak
@@ -97,6 +102,17 @@ def fastest_of(cores: set[int], devices: Path = Path("/sys/devices")) -> set[int
         capacities[core] = int(capacity)
     least = _FAST_SHARE * max(capacities.values())
     return {core for core in cores if capacities[core] >= least}
+
+
+def second_level_share(core: int, devices: Path = Path("/sys/devices")) -> int | None:
+    """The bytes of a logical core's second-level cache, over the count of physical cores that share it."""
+    folder = devices / f"system/cpu/cpu{core}"
+    for cache in (folder / f"cache/index{number}" for number in range(_MOST_CACHES)):
+        kilobytes = "".join(_words(cache / "size")).removesuffix("K")
+        if _words(cache / "level") == ["2"] and _words(cache / "type") != ["Instruction"] and kilobytes.isdigit():
+            sharers, siblings = map(_core_list, (cache / "shared_cpu_list", folder / "topology/thread_siblings_list"))
+            return (int(kilobytes) << 10) // max(len(sharers) // max(len(siblings), 1), 1) or None
+    return None
 
 
 def cpu_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:

@@ -21,12 +21,20 @@ class MacOs(Posix):
         return frozenset({"asimd", "asimddp", "asimdhp"})  # every Apple silicon Mac has these
 
     def fast_cores(self) -> int:
-        return int.from_bytes(self._sysctl("hw.perflevel0.logicalcpu"), sys.byteorder) or self.cores()
+        return self._number("hw.perflevel0.logicalcpu") or self.cores()
+
+    def second_level_cache(self) -> int | None:
+        sharers = self._number("hw.perflevel0.cpusperl2") if self.architecture == "aarch64" else 0
+        size = self._number("hw.perflevel0.l2cachesize")
+        return size // sharers if size and sharers else None
 
     def map_code(self, content: bytes) -> int:
         address = super().map_code(content)
         self._libc.sys_icache_invalidate(ctypes.c_void_p(address), ctypes.c_size_t(len(content)))
         return address
+
+    def _number(self, name: str) -> int:
+        return int.from_bytes(self._sysctl(name), sys.byteorder)
 
     def _sysctl(self, name: str) -> bytes:
         """A setting's value, or nothing where this release lacks it."""

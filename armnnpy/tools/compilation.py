@@ -88,13 +88,14 @@ def precompile(
             Path(cache_dir).mkdir(0o755, parents=True, exist_ok=True)  # another user may run the image
     model, cache = compiled_for(cpu, model_source, recipe, options), DiskCache(options)
     model.require_plan()
+    registry.processors().note_ahead_of_time(target, cache)
     network = model.origin.optimized.network
     entries = [(model.origin.networks[number], shapes) for number, (shapes, _) in model.recorder.plans.items()]
     entries = [*((initializer, ()) for initializer in network.initializers), *entries]
     for each, shapes in [*entries, *_subnetworks_reached(entries, options)]:
         model.stream.loaded(each, shapes)  # for their routines
     with contextlib.suppress(UnstorableError):  # the routines still save most of the time
-        slot = CacheSlot(model_source, recipe, options, target, threads)
+        slot = CacheSlot(model_source, recipe, compile_only(options, cpu), target, threads)
         if is_whole(model_source, network) and not (slot.save(model.recorder.add_to) and slot.note_compiled()):
             raise cache.unwritable()
     if not cache.size():

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import ModelWriter
 
 import armnnpy
 from armnnpy import tools
+from armnnpy.backends.cpu import processors
+from armnnpy.backends.cpu.backend import CpuBackend
 from armnnpy.backends.cpu.runtime import library
+from armnnpy.backends.cpu.targets import target_named
 from armnnpy.system import host
 from armnnpy.utils import progress
 
@@ -82,6 +86,33 @@ def test_a_processor_is_named_by_its_core_or_its_target(tmp_path, monkeypatch):
     model = armnnpy.load(MODEL, threads=4, cache_dir=tmp_path, backend_options=own)
     with pytest.raises(armnnpy.ExecutionError, match="compile_only"):
         model.run(np.zeros(model.inputs[0].shape, model.inputs[0].dtype))
+
+
+@pytest.mark.parametrize(("found", "planned"), [(64 << 10, 256 << 10), (768 << 10, 512 << 10), (8 << 20, 2 << 20)])
+def test_only_a_load_that_names_no_target_plans_for_this_machines_cache(tmp_path, monkeypatch, found, planned):
+    def cache_bytes(**own):
+        backend = CpuBackend(armnnpy.Options(threads=1, cache_dir=tmp_path), own)
+        backend.open()
+        return backend.target.cache_bytes
+
+    monkeypatch.setattr(host, "second_level_cache", lambda: found)
+    best = target_named(None)
+    assert cache_bytes() == planned
+    assert cache_bytes(target=best.name) == cache_bytes(compile_only=True) == best.cache_bytes
+
+
+def test_a_compiled_cache_is_found_whatever_the_size_of_the_processors_own(tmp_path, monkeypatch):
+    best, w = target_named(None), ModelWriter(np.random.default_rng(0))
+    # These weights are streamed past a cache of half the typical size, which takes other routines.
+    x = w.input((32, best.cache_bytes // 1536))
+    content = w.finish(w.op("FULLY_CONNECTED", [x, *w.parameters(x, (64, w.shape(x)[1]))], w.tensor((32, 64))))
+    monkeypatch.setattr(processors, "_CACHE_SIZES", [best.cache_bytes // 2])
+    monkeypatch.setattr(host, "second_level_cache", lambda: best.cache_bytes // 2)
+    options, ones = {"threads": 1, "cache_dir": tmp_path}, np.ones(w.shape(x), "float32")
+    tools.precompile(content, cpu=best.name, **options)
+    forbid_compiling(monkeypatch)
+    for profile in (False, True):  # the model's entry, and its routines
+        armnnpy.load(content, profile=profile, **options).run(ones)
 
 
 def test_compiling_refuses_what_it_cannot_do(tmp_path):

@@ -11,7 +11,7 @@ from armnnpy.system import cpuid, host
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's files")
 if sys.platform == "linux":
-    from armnnpy.system.linux import cpu_quota, fastest_of
+    from armnnpy.system.linux import cpu_quota, fastest_of, second_level_share
 
 
 def write_files(folder, files):
@@ -55,6 +55,26 @@ def test_slow_cores_are_left_out(tmp_path, capacities, atoms, allowed, fast):
     write_files(tmp_path, {f"system/cpu/cpu{core}/cpu_capacity": each for core, each in enumerate(capacities)})
     write_files(tmp_path, {"cpu_atom/cpus": atoms})
     assert fastest_of(set(allowed), tmp_path) == set(fast)
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("size", "sharers", "siblings", "kilobytes"),
+    [
+        ("512K", "1", "1", 512),
+        ("1024K", "0-3", "1", 256),
+        ("2048K", "1,9", "1,9", 2048),
+        ("1280K", "", "", 1280),
+        ("0K", "1", "1", None),
+        ("nonsense", "1", "1", None),
+    ],
+)
+def test_a_core_has_its_share_of_the_second_level_cache(tmp_path, size, sharers, siblings, kilobytes):
+    files = {"cache/index0/level": 1, "cache/index0/size": "32K", "topology/thread_siblings_list": siblings}
+    files |= {"cache/index2/level": 2, "cache/index2/size": size, "cache/index2/shared_cpu_list": sharers}
+    write_files(tmp_path / "system/cpu/cpu1", files)
+    assert second_level_share(1, tmp_path) == (kilobytes and kilobytes << 10)
+    assert second_level_share(0, tmp_path) is None
 
 
 @on_linux

@@ -69,6 +69,8 @@ class CpuBackend(KernelBackend):
             require_runnable(self.target)
         self.threads = processors.thread_count(self.options.threads)
         cache = DiskCache(self.options)
+        if cache_bytes := processors.host_cache_bytes(self.own_options, cache):
+            self.target = replace(self.target, cache_bytes=cache_bytes)
         self.library = Library(self.target, cache)
         if not host.is_tested and self.own_options["check_first"] and not self._compile_only:
             check_in_child(self.target, self.library.identity, cache)

@@ -5,11 +5,14 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cpu.memory import ALIGNMENT, MappedCode
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.system import host
 
 _MOST_THREADS, _MOST_DEFAULT_THREADS = 256, 16
+_CACHE_SIZES = (256 << 10, 512 << 10, 1 << 20, 2 << 20)
+"""The second-level caches that are planned for. Keeping to a few lets similar machines share their code."""
 
 _AVX2 = {"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}
 _AVX512 = _AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
@@ -72,6 +75,25 @@ def host_target_names() -> list[str]:
     return [name for name, needed in FEATURES.get(host.architecture, {}).items() if needed <= host.processor_features]
 
 
+def host_cache_bytes(own_options: Mapping[str, Any], cache: DiskCache) -> int | None:
+    """This machine's second-level cache to plan for, or None for the size that is typical of the target.
+
+    Code for other machines takes the typical size. So does a load from a cache that was filled ahead of time, since
+    another plan would need routines that it lacks.
+    """
+    if own_options.get("target") is not None or own_options.get("compile_only"):
+        return None
+    size = host.second_level_cache()
+    if size is None or cache.get(_ahead_of_time_key(target_name(None)), is_code=False) is not None:
+        return None
+    return max((each for each in _CACHE_SIZES if each <= size), default=_CACHE_SIZES[0])
+
+
+def note_ahead_of_time(target: str, cache: DiskCache) -> None:
+    """Records that the cache is filled ahead of time for this target, which `host_cache_bytes` heeds."""
+    cache.put(_ahead_of_time_key(target), b"")
+
+
 def default_threads() -> int:
     return min(host.fast_cores(), _MOST_DEFAULT_THREADS)
 
@@ -102,6 +124,10 @@ def require_code_mapping() -> None:
 def describe(target: str, threads: int | None) -> dict[str, Any]:
     """This machine, as one of `Backend.devices`."""
     return {"name": host.processor_name, "target": target, "threads": thread_count(threads)}
+
+
+def _ahead_of_time_key(target: str) -> str:
+    return f"compiled ahead of time for {target}"
 
 
 def _letters(name: str) -> str:

@@ -35,7 +35,7 @@ class Target:
     tiles: tuple[tuple[int, int], ...]
     """The largest register tiles of a matrix product, as pixels by vectors of channels."""
     cache_bytes: int
-    """The second-level cache that the working set is planned for: a typical one, so that code can be shipped."""
+    """The second-level cache that the working set is planned for. The table has a typical one, for shipped code."""
     table_lookup: TableLookup | None
     unroll: int = 4
     """The fewest words of the depth that a matrix loop takes in each round."""

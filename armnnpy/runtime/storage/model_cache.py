@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _UNTRUSTED = "others own its files, or may write them"
 _ROUTINE_SETTINGS = ["armnnpy's source", "target", "threads", "fast_math"]
+_HOST_CACHE = "second-level cache"
+"""A setting that no warning quotes, since it differs from a compiled model's only when the target does."""
 _SETTLED_NS = 2_000_000_000
 """File times are this coarse on some systems, so a younger file could change again and keep its time."""
 
@@ -51,11 +53,13 @@ class CacheSlot:
         self.source, self.options, self.cache = source, options, DiskCache(options)
         self.recipe = Recipe(**recipe.as_json())  # a copy, since the caller may go on to change its own
         self.digest = _digest(source, self.cache)
+        own_options = registry.own_options(registry.NATIVE, options)
         custom = sys.modules.get("armnnpy.custom")  # no operator can be registered without it
         self.settings: dict[str, Any] = {
             "armnnpy's source": source_digest(WHOLE_PACKAGE),
             "target": target,
             "threads": threads,
+            _HOST_CACHE: registry.processors().host_cache_bytes(own_options, self.cache),
             **{name: bool(getattr(options, name)) for name in ("fast_math", "reference_arithmetic", "passes")},
             **{name: value for name, value in self.recipe._asdict().items() if name != "backends"},
             "limits": {name: float(value) for name, value in vars(options.limits).items() if name != "packages"},
@@ -123,7 +127,7 @@ class CacheSlot:
     def _warn_if_compiled(self, problem: str) -> None:
         # A facade's network, or an unpickled model, can use only the routines that were compiled for its file.
         is_exact = isinstance(self.source, ModelFile) and self.recipe.shapes_in_order is None
-        names = list(self.settings) if is_exact else _ROUTINE_SETTINGS
+        names = [name for name in self.settings if name != _HOST_CACHE] if is_exact else _ROUTINE_SETTINGS
         differences = [
             [
                 _difference(name, each.get(name), self.settings[name])
