@@ -4,14 +4,16 @@ import math
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from armnnpy.errors import InvalidArgumentError
 
-Array: TypeAlias = NDArray[Any]
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]
 Shapes: TypeAlias = tuple[Shape, ...]
 
@@ -82,7 +84,7 @@ class TensorInfo:
     quantization: Quantization | None
 
     def __init__(
-        self, shape: Iterable[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
+        self, shape: Iterable[int], dtype: "DTypeLike" = "float32", quantization: Quantization | None = None
     ) -> None:
         try:
             sizes = tuple([size if type(size) is int else _whole(size) for size in shape])

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.tensor import Array, Quantization, Shape, TensorInfo
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from armnnpy.network import Tensor
 
 

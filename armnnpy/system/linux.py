@@ -3,10 +3,10 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import mmap
 import os
-from pathlib import Path
 from typing import BinaryIO
 
 from armnnpy.system.base import Waiting, WaitKind
@@ -54,7 +54,7 @@ class Linux(Posix):
         return second_level_share(min(fastest_of(os.sched_getaffinity(0))))
 
     def peak_memory(self) -> int:
-        words = _words(Path("/proc/self/status"))  # getrusage would start from the parent's peak
+        words = _words("/proc/self/status")  # getrusage would start from the parent's peak
         return int(words[words.index("VmHWM:") + 1]) << 10 if "VmHWM:" in words else super().peak_memory()
 
     def map_data(self, size: int, huge_pages: bool) -> mmap.mmap:
@@ -84,19 +84,19 @@ class Linux(Posix):
     def _cpuinfo(self) -> dict[str, str]:
         """The first processor's entry in /proc/cpuinfo, or nothing where that is hidden."""
         try:
-            with Path("/proc/cpuinfo").open(errors="replace") as file:
+            with open("/proc/cpuinfo", errors="replace") as file:
                 lines = list(iter(lambda: file.readline().strip(), ""))
         except OSError:
             return {}
         return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
-def fastest_of(cores: set[int], devices: Path = Path("/sys/devices")) -> set[int]:
+def fastest_of(cores: set[int], devices: str = "/sys/devices") -> set[int]:
     """These cores without Intel's efficiency cores or Arm's little ones, unless they are all of that kind."""
-    cores = cores - _core_list(devices / "cpu_atom/cpus") or cores
+    cores = cores - _core_list(f"{devices}/cpu_atom/cpus") or cores
     capacities = {}
     for core in cores:
-        capacity = "".join(_words(devices / f"system/cpu/cpu{core}/cpu_capacity"))
+        capacity = "".join(_words(f"{devices}/system/cpu/cpu{core}/cpu_capacity"))
         if not capacity.isdigit():
             return cores
         capacities[core] = int(capacity)
@@ -104,34 +104,35 @@ def fastest_of(cores: set[int], devices: Path = Path("/sys/devices")) -> set[int
     return {core for core in cores if capacities[core] >= least}
 
 
-def second_level_share(core: int, devices: Path = Path("/sys/devices")) -> int | None:
+def second_level_share(core: int, devices: str = "/sys/devices") -> int | None:
     """The bytes of a logical core's second-level cache, over the count of physical cores that share it."""
-    folder = devices / f"system/cpu/cpu{core}"
-    for cache in (folder / f"cache/index{number}" for number in range(_MOST_CACHES)):
-        kilobytes = "".join(_words(cache / "size")).removesuffix("K")
-        if _words(cache / "level") == ["2"] and _words(cache / "type") != ["Instruction"] and kilobytes.isdigit():
-            sharers, siblings = map(_core_list, (cache / "shared_cpu_list", folder / "topology/thread_siblings_list"))
+    folder = f"{devices}/system/cpu/cpu{core}"
+    for cache in (f"{folder}/cache/index{number}" for number in range(_MOST_CACHES)):
+        kilobytes = "".join(_words(f"{cache}/size")).removesuffix("K")
+        if _words(f"{cache}/level") == ["2"] and _words(f"{cache}/type") != ["Instruction"] and kilobytes.isdigit():
+            sharers = _core_list(f"{cache}/shared_cpu_list")
+            siblings = _core_list(f"{folder}/topology/thread_siblings_list")
             return (int(kilobytes) << 10) // max(len(sharers) // max(len(siblings), 1), 1) or None
     return None
 
 
-def cpu_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+def cpu_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     """The tightest CPU quota of this process's control groups, in cores."""
     quotas = [math.inf]
     for line in _words(membership) or ["0::/"]:
         _, controllers, name = [*line.split(":", 2), "", ""][:3]
         if controllers and "cpu" not in controllers.split(","):
             continue
-        group = Path(name.lstrip("/"))
-        for folder in (root / ("cpu" if controllers else "") / level for level in (group, *group.parents)):
-            limit = _words(folder / "cpu.max")
-            limit = limit or _words(folder / "cpu.cfs_quota_us") + _words(folder / "cpu.cfs_period_us")
+        top = os.path.join(root, "cpu" if controllers else "")
+        for folder in itertools.accumulate(name.split("/"), os.path.join, initial=top):
+            limit = _words(f"{folder}/cpu.max")
+            limit = limit or _words(f"{folder}/cpu.cfs_quota_us") + _words(f"{folder}/cpu.cfs_period_us")
             if len(limit) == 2 and all(map(str.isdigit, limit)):
                 quotas.append(int(limit[0]) / max(int(limit[1]), 1))
     return min(quotas)
 
 
-def _core_list(path: Path) -> set[int]:
+def _core_list(path: str) -> set[int]:
     """The numbers in a file such as "0-3,8"."""
     cores: set[int] = set()
     for span in "".join(_words(path)).split(","):
@@ -141,9 +142,10 @@ def _core_list(path: Path) -> set[int]:
     return cores
 
 
-def _words(path: Path) -> list[str]:
+def _words(path: str) -> list[str]:
     try:
-        return path.read_text(errors="replace").split()
+        with open(path, errors="replace") as file:
+            return file.read().split()
     except OSError:
         return []
 

@@ -5,7 +5,6 @@ import functools
 import mmap
 import os
 import resource
-import signal
 import time
 from typing import Any, ClassVar
 
@@ -47,6 +46,8 @@ class Posix(System):
         self._libc.munmap(address, size)
 
     def start_thread(self, function: int, argument: Any) -> int | None:
+        import signal
+
         handle = ctypes.c_void_p()
         # The thread inherits this mask, which leaves every signal to Python's own threads.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())

@@ -79,3 +79,8 @@ def test_an_invalid_layer_is_named_and_not_added():
     with pytest.raises(LayerValidationError, match=r"takes the inputs \(a, b\), but was given 1"):
         network.add(ElementwiseBinaryDescriptor("add"), x)
     assert network.layers == []
+
+
+def test_a_descriptor_refuses_a_pair_for_a_clamp():
+    with pytest.raises(armnnpy.InvalidArgumentError, match=r"activation must be an armnnpy\.Clamp"):
+        armnnpy.Convolution2dDescriptor(activation=(0, 6))

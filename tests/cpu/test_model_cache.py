@@ -13,10 +13,10 @@ from harness import ModelWriter, assert_same
 from harness.small_models import accumulator, lookup
 
 import armnnpy
+from armnnpy.backends import cache
 from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.compiler.lowering import lower as lowering
-from armnnpy.runtime.storage import model_cache
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -120,7 +120,7 @@ def test_a_warm_model_keeps_its_state_when_it_compiles_for_another_size(reload):
 
 
 def test_a_large_file_that_changes_in_place_is_not_mistaken(tmp_path, monkeypatch):
-    monkeypatch.setattr(model_cache, "_SETTLED_NS", 0)
+    monkeypatch.setattr(cache, "_SETTLED_NS", 0)
     path, x, results = tmp_path / "model.tflite", np.int8([[-9, 30, 11, 2], [40, -7, -50, -20]]), []
     for weight in (3, 3, 4):
         with path.open("r+b" if path.exists() else "wb") as file:
@@ -156,3 +156,17 @@ def test_no_processor_is_suggested_for_an_unknown_one():
         with pytest.raises(armnnpy.InvalidArgumentError) as refusal:
             processors.target_name(name)
         assert "Did you mean" not in str(refusal.value)
+
+
+def test_a_change_to_armnnpys_source_changes_its_digest(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_SETTLED_NS", 0)
+    monkeypatch.setattr(cache, "_PACKAGE", str(tmp_path / "source"))
+    for name in ("source_digest", "_source_statuses"):  # as in a new process
+        monkeypatch.setattr(cache, name, getattr(cache, name).__wrapped__)
+    (tmp_path / "source/inner").mkdir(parents=True)
+    disk, digests = cache.DiskCache(armnnpy.Options(cache_dir=tmp_path / "cache")), []
+    for text in ("a = 1", "a = 2", "a = 1"):
+        (tmp_path / "source/inner/module.py").write_text(text)
+        time.sleep(0.02)
+        digests += [disk.package_digest(), disk.package_digest()]
+    assert digests[:2] == digests[4:] == [digests[0]] * 2 and digests[2] == digests[3] != digests[0]

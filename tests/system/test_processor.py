@@ -54,7 +54,7 @@ def test_the_counts_are_plausible():
 def test_slow_cores_are_left_out(tmp_path, capacities, atoms, allowed, fast):
     write_files(tmp_path, {f"system/cpu/cpu{core}/cpu_capacity": each for core, each in enumerate(capacities)})
     write_files(tmp_path, {"cpu_atom/cpus": atoms})
-    assert fastest_of(set(allowed), tmp_path) == set(fast)
+    assert fastest_of(set(allowed), str(tmp_path)) == set(fast)
 
 
 @on_linux
@@ -91,4 +91,4 @@ def test_a_core_has_its_share_of_the_second_level_cache(tmp_path, size, sharers,
 )
 def test_quotas_of_control_groups(tmp_path, membership, files, cores):
     write_files(tmp_path, files | {"membership": membership})
-    assert cpu_quota(tmp_path, tmp_path / "membership") == cores
+    assert cpu_quota(str(tmp_path), f"{tmp_path}/membership") == cores

@@ -3,12 +3,14 @@
 import re
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from armnnpy.backends.cache import DiskCache
 from armnnpy.backends.cpu.memory import ALIGNMENT, MappedCode
 from armnnpy.errors import InvalidArgumentError
 from armnnpy.system import host
+
+if TYPE_CHECKING:
+    from armnnpy.backends.cache import DiskCache
 
 _MOST_THREADS, _MOST_DEFAULT_THREADS = 256, 16
 _CACHE_SIZES = (256 << 10, 512 << 10, 1 << 20, 2 << 20)
@@ -75,7 +77,7 @@ def host_target_names() -> list[str]:
     return [name for name, needed in FEATURES.get(host.architecture, {}).items() if needed <= host.processor_features]
 
 
-def host_cache_bytes(own_options: Mapping[str, Any], cache: DiskCache) -> int | None:
+def host_cache_bytes(own_options: Mapping[str, Any], cache: "DiskCache") -> int | None:
     """This machine's second-level cache to plan for, or None for the size that is typical of the target.
 
     Code for other machines takes the typical size. So does a load from a cache that was filled ahead of time, since
@@ -89,7 +91,7 @@ def host_cache_bytes(own_options: Mapping[str, Any], cache: DiskCache) -> int | 
     return max((each for each in _CACHE_SIZES if each <= size), default=_CACHE_SIZES[0])
 
 
-def note_ahead_of_time(target: str, cache: DiskCache) -> None:
+def note_ahead_of_time(target: str, cache: "DiskCache") -> None:
     """Records that the cache is filled ahead of time for this target, which `host_cache_bytes` heeds."""
     cache.put(_ahead_of_time_key(target), b"")
 

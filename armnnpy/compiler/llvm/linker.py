@@ -6,6 +6,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 from armnnpy.utils.integers import align
 
+IMAGE_END = "image_end"
+"""The one undefined symbol that code may use. It is where any data that is appended to the image will start."""
+
 _SYMBOL_TABLE, _RELOCATIONS, _ALLOCATED, _EXECUTABLE = 2, 4, 2, 4
 _X86_64, _HEXAGON, _AARCH64 = 62, 164, 183
 
@@ -85,6 +88,7 @@ def link(elf: bytes) -> bytes:
         if section.flags & _ALLOCATED:
             starts[number] = align(len(image), max(section.alignment, 1))
             image += bytes(starts[number] - len(image)) + content(section)
+    image += bytes(-len(image) % 8)
     symbol_table = next(section for section in sections if section.kind == _SYMBOL_TABLE)
     symbols = layout.symbols(content(symbol_table))
     for section in sections:
@@ -93,8 +97,9 @@ def link(elf: bytes) -> bytes:
                 name, home, value = symbols[symbol]
                 if home not in starts:
                     missing = content(sections[symbol_table.link])[name:].split(b"\0")[0].decode()
-                    raise NotImplementedError(f"generated code calls {missing}, but there is no library to link")
-                patch(image, kind, starts[section.info] + offset, starts[home] + value + addend)
+                    if missing != IMAGE_END:
+                        raise NotImplementedError(f"generated code calls {missing}, but there is no library to link")
+                patch(image, kind, starts[section.info] + offset, starts.get(home, len(image)) + value + addend)
     return bytes(image)
 
 

@@ -2,15 +2,13 @@
 
 import hashlib
 import json
-import os
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from armnnpy.backends import registry
-from armnnpy.backends.cache import WHOLE_PACKAGE, DiskCache, UntrustedError, source_digest
+from armnnpy.backends.cache import DiskCache, UntrustedError
 from armnnpy.errors import ArmnnError, ArmnnWarning
 from armnnpy.options import Options
 from armnnpy.parsers.source import ModelFile
@@ -29,8 +27,6 @@ _UNTRUSTED = "others own its files, or may write them"
 _ROUTINE_SETTINGS = ["armnnpy's source", "target", "threads", "fast_math"]
 _HOST_CACHE = "second-level cache"
 """A setting that no warning quotes, since it differs from a compiled model's only when the target does."""
-_SETTLED_NS = 2_000_000_000
-"""File times are this coarse on some systems, so a younger file could change again and keep its time."""
 
 
 def open_model(source: Source, recipe: Recipe, options: Options) -> Origin:
@@ -56,7 +52,7 @@ class CacheSlot:
         own_options = registry.own_options(registry.NATIVE, options)
         custom = sys.modules.get("armnnpy.custom")  # no operator can be registered without it
         self.settings: dict[str, Any] = {
-            "armnnpy's source": source_digest(WHOLE_PACKAGE),
+            "armnnpy's source": self.cache.package_digest(),
             "target": target,
             "threads": threads,
             _HOST_CACHE: registry.processors().host_cache_bytes(own_options, self.cache),
@@ -191,15 +187,8 @@ def _digest(source: Source, cache: DiskCache) -> str:
         from armnnpy.runtime.storage.recorder import network_digest
 
         return network_digest(source)
-    if source.store is None or os.name != "posix":  # elsewhere a file has no change time
+
+    def digest() -> str:
         return hashlib.sha256(source.data).hexdigest()
-    status = source.store.status()
-    # Unlike the modification time, the change time cannot be set back.
-    key = f"file {status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    if (known := cache.get(key)) is not None:
-        return known.decode()
-    is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS and source.store.flush()
-    digest = hashlib.sha256(source.data).hexdigest()
-    if is_settled:
-        cache.put(key, digest.encode())
-    return digest
+
+    return digest() if source.store is None else cache.remembered([source.store.status()], digest, source.store.flush)

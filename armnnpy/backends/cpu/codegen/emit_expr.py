@@ -10,6 +10,7 @@ from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
 from armnnpy.backends.cpu.codegen.quantize import QuantizeOp, emit_nearest_step, emit_quotient
 from armnnpy.backends.cpu.codegen.requantize import CpuOp
+from armnnpy.backends.cpu.codegen.templates import TableEntry
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Op
 from armnnpy.compiler.llvm import BOOL, F64, I8, I16, I32, IrType, Pointer, Value, concatenate, operations
 
@@ -116,8 +117,8 @@ def emit_nodes(
     for node in ordered:
         args = [values[arg] for arg in node.args]
         match node:
-            case Const():
-                values[node] = code.constant(operations.REGISTER_TYPES[node.type], node.value)
+            case Const() | TableEntry():
+                values[node] = emit_constant(code, node)
             case Accumulator():
                 values[node] = accumulators[node.number]
             case OperandLoad(is_lookup=True):
@@ -128,6 +129,12 @@ def emit_nodes(
                 values[node] = _checked(code, args[0], node.limit, cursors[formula.fault].pointer)
             case _:
                 values[node] = _computed(node, args)
+
+
+def emit_constant(code: RoutineBuilder, node: Const | TableEntry) -> Value:
+    if isinstance(node, TableEntry):
+        return node.emit(code)
+    return code.constant(operations.REGISTER_TYPES[node.type], node.value)
 
 
 def load(cursor: Cursor, count: int, offset: Value | None = None) -> Value:

@@ -3,21 +3,24 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
-from armnnpy.backends.cpu.codegen.emit_expr import Cursor, emit_root, look_up, padded_lanes, store
+from armnnpy.backends.cpu.codegen.emit_expr import Cursor, emit_constant, emit_root, look_up, padded_lanes, store
 from armnnpy.backends.cpu.codegen.formula import Access, Formula, formula_of
 from armnnpy.backends.cpu.targets import Target
-from armnnpy.compiler.ir.expr import Expr, Op, constant_operand
+from armnnpy.compiler.ir.expr import Const, Expr, Op, Type, constant_operand
 from armnnpy.compiler.ir.view import View
-from armnnpy.compiler.llvm import Pointer, Value
+from armnnpy.compiler.llvm import I8, Pointer, Value
 from armnnpy.compiler.passes.tables import is_lookup
 
 _PACKED = 4
 """Registers of 32-bit lanes in one register of bytes."""
+
+Bounds: TypeAlias = tuple[tuple[Op, Const], ...]
+"""MAX and MIN, each with its operand. One that narrowing does anyway is left out."""
 
 
 class Pixel(NamedTuple):
@@ -40,7 +43,7 @@ class Epilogue:
 
     output: Access
     formula: Formula
-    bounds: tuple[int, int] | None
+    bounds: Bounds | None
     """The clamp of an 8-bit result, where it is cheaper after narrowing and so is not in the formula."""
     has_table: bool = False
     """Whether the formula gives an index into the last operand, a table that is read after narrowing too."""
@@ -67,9 +70,10 @@ class Epilogue:
             for at in range(0, len(group), _PACKED):
                 four = group[at : at + _PACKED]
                 dtype = "uint8" if self.has_table else self.output.dtype
-                packed = code.target.architecture.saturate_to_bytes(
-                    [values[piece] for piece in four], width, dtype, self.bounds
-                )
+                packed = code.target.architecture.saturate_to_bytes([values[piece] for piece in four], width, dtype)
+                for op, bound in self.bounds:
+                    sign = "u" if dtype == "uint8" else "s"
+                    packed = packed.intrinsic(f"{sign}{op}", emit_constant(code, bound).convert(I8))
                 packed = look_up(pixels[0].origins[-1], packed) if self.has_table else packed
                 for index, piece in _joined(four, width, step):
                     self._target(pixels[piece.pixel], piece).pointer.store(packed.slice(index * width, piece.channels))
@@ -113,13 +117,14 @@ def _without_table(expression: Expr, output: View) -> tuple[Expr, list[View]]:
     return node.args[0], [replace(node.view, tensor=View.constant(table).tensor)]
 
 
-def _without_clamp(expression: Expr, limits: np.iinfo) -> tuple[Expr, tuple[int, int]]:
-    bounds = {Op.MAX: int(limits.min), Op.MIN: int(limits.max)}
-    for op in (Op.MIN, Op.MAX):
+def _without_clamp(expression: Expr, limits: np.iinfo) -> tuple[Expr, Bounds]:
+    bounds: Bounds = ()
+    for op, limit in ((Op.MIN, limits.max), (Op.MAX, limits.min)):
         if (bound := constant_operand(expression, op)) is not None:
-            bounds[op] = min(max(bound, int(limits.min)), int(limits.max))
-            expression = expression.args[0]
-    return expression, (bounds[Op.MAX], bounds[Op.MIN])
+            expression, bound = expression.args[0], min(max(bound, int(limits.min)), int(limits.max))
+            if bound != limit:
+                bounds = (op, Const(Op.CONST, Type.INT, value=bound)), *bounds
+    return expression, bounds
 
 
 def _joined(pieces: Sequence[_Piece], lanes: int, step: int | None) -> list[tuple[int, _Piece]]:

@@ -149,6 +149,6 @@ class Architecture(ABC):
         """`a * b >> 32` without signs. The arguments are those of `high_product`."""
         return ((a.convert(I64, signed=False) * b.convert(I64, signed=False)) >> 32).convert(I32)
 
-    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str, bounds: tuple[int, int]) -> Value:
-        """Up to four registers of INTs as one of bytes within these bounds. Each takes `width` of them."""
+    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str) -> Value:
+        """Up to four registers of INTs as one of bytes, saturated to the type's range. Each takes `width` of them."""
         raise NotImplementedError

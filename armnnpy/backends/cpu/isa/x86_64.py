@@ -5,8 +5,6 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
 from armnnpy.compiler.llvm import BF16, I8, I16, I32, I64, Function, Pointer, Value, concatenate
 
@@ -123,7 +121,7 @@ class X86(Architecture):
         has_nan = functools.reduce(operator.or_, (a.compare("uno", b) for a, b in pairs))
         return (extreme.reinterpret(I32) | has_nan.convert(I32)).reinterpret(extreme.type.element)
 
-    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str, bounds: tuple[int, int]) -> Value:
+    def saturate_to_bytes(self, registers: Sequence[Value], width: int, dtype: str) -> Value:
         code = registers[0].function
         a, b, c, d = (
             each.shuffle(lane if lane < each.type.lanes else None for lane in range(width))
@@ -133,9 +131,6 @@ class X86(Architecture):
         halves = [code.call(f"{prefix}ssdw{suffix}", I16.vector(2 * width), *pair) for pair in ((a, b), (c, d))]
         sign = "u" if dtype == "uint8" else "s"
         packed = code.call(f"{prefix}{sign}swb{suffix}", I8.vector(4 * width), *halves)
-        limits = np.iinfo(dtype)
-        packed = packed if bounds[0] == limits.min else packed.intrinsic(f"{sign}max", bounds[0])
-        packed = packed if bounds[1] == limits.max else packed.intrinsic(f"{sign}min", bounds[1])
         # Those instructions work within each 16 bytes. Merged with a later slice into a shuffle of bytes, this one
         # can send LLVM 22 into an endless loop.
         words = packed.reinterpret(I32).shuffle(quad * 4 + source for source in range(4) for quad in range(width // 4))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from armnnpy.backends.cache import DiskCache, source_digest
 from armnnpy.backends.cpu.codegen.calls import Routine, RoutineBuilder
+from armnnpy.backends.cpu.codegen.templates import Template, templates_of
 from armnnpy.backends.cpu.processors import default_threads
 from armnnpy.backends.cpu.runtime import dispatch
 from armnnpy.backends.cpu.runtime.threads import Dispatcher
@@ -37,27 +38,29 @@ class Library:
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(min(default_threads(), _MOST_COMPILERS), "armnnpy compiler")
-        progress, compiled = Progress("Compiling for CpuAcc", len(routines)), {}
+        templates, compiled = templates_of(routines), dict[Routine, bytes]()
+        progress = Progress("Compiling for CpuAcc", len(templates))
         try:
             try:
-                images: Iterable[bytes] = pool.map(self._compile, routines)
+                results = pool.map(self._compile, templates)
             except RuntimeError:  # this process may start no more threads
-                images = map(self._compile, routines)
-            results = iter(images)
-            for routine in routines:
+                results = map(self._compile, templates)
+            for _ in templates:
                 with progress.step():
-                    compiled[routine] = next(results)
+                    compiled |= next(results)
         finally:
             pool.shutdown(cancel_futures=True)
         return compiled
 
-    def _compile(self, routine: Routine) -> bytes:
+    def _compile(self, template: Template) -> dict[Routine, bytes]:
         try:
-            image = link(compile_object([generate(routine, self.target)], self.target.machine))
+            code = link(compile_object([generate(template.routine, self.target)], self.target.machine))
         except (ImportError, OSError) as error:
             raise BackendUnavailableError(f"LLVM cannot be loaded: {error}", "Run pip install llvmlite.") from error
-        self._cache.put(self._key(routine), image)
-        return image
+        images = {routine: code + table for routine, table in template.tables.items()}
+        for routine, image in images.items():
+            self._cache.put(self._key(routine), image)
+        return images
 
     def _key(self, routine: Routine) -> str:
         return f"{self.identity} {routine}"
