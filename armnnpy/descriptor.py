@@ -181,7 +181,7 @@ def _coerce(name: str, value: Any, kinds: tuple[Any, ...]) -> Any:
         raise InvalidArgumentError(f"{name} must be a whole number, not {value!r}.")
     if kinds == (float,) and not isinstance(value, int | float | Size):
         raise InvalidArgumentError(f"{name} must be a number, not {value!r}.")
-    if len(kinds) == 1 and dataclasses.is_dataclass(kinds[0]) and not isinstance(value, kinds) and value:
+    if len(kinds) == 1 and hasattr(kinds[0], "__dataclass_fields__") and not isinstance(value, kinds) and value:
         raise InvalidArgumentError(f"{name} must be an armnnpy.{kinds[0].__name__}, not {value!r:.60}.")
     return value
 

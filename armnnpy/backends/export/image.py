@@ -113,7 +113,7 @@ class ExportedFunction(Function):
 
     def fail_if(self, condition: Value, status: Status) -> None:
         with self.when(condition):
-            self.statement(f"ret i32 {int(status)}\n{self._label()}:")
+            self.end_block(f"ret i32 {int(status)}", self._label())
 
     def number(self, pointer: Value) -> Value:
         return self.emit(self.index, f"ptrtoint {pointer} to {self.index}")

@@ -1,6 +1,7 @@
 """Writes LLVM IR from typed values with operators, and `with` blocks for control flow.
 
-It writes text rather than `llvmlite.ir` objects, which take several times as long to build and print.
+It writes text rather than `llvmlite.ir` objects, which take several times as long to build and print. Within a basic
+block it writes no instruction twice, since every line costs LLVM time.
 """
 
 import contextlib
@@ -53,7 +54,7 @@ class Value:
         return self.binary("srem", other)
 
     def __neg__(self) -> "Value":
-        return self.function.emit(self.type, f"fneg {self}") if self.type.is_float else 0 - self
+        return self.function.compute(self.type, f"fneg {self}") if self.type.is_float else 0 - self
 
     def __abs__(self) -> "Value":
         return self.intrinsic("fabs") if self.type.is_float else self.max(-self)
@@ -97,16 +98,16 @@ class Value:
 
     def binary(self, instruction: str, other: Operand) -> "Value":
         a, b = _matched(self, self.like(other))
-        return self.function.emit(a.type, f"{instruction} {a}, {b.text}")
+        return self.function.compute(a.type, f"{instruction} {a}, {b.text}")
 
     def compare(self, predicate: str, other: Operand) -> "Value":
         a, b = _matched(self, self.like(other))
         instruction = "fcmp" if a.type.is_float else "icmp"
-        return self.function.emit(BOOL.vector(a.type.lanes), f"{instruction} {predicate} {a}, {b.text}")
+        return self.function.compute(BOOL.vector(a.type.lanes), f"{instruction} {predicate} {a}, {b.text}")
 
     def select(self, chosen: "Value", otherwise: Operand) -> "Value":
         a, b = _matched(chosen.splat(max(self.type.lanes, chosen.type.lanes)), chosen.like(otherwise))
-        return self.function.emit(a.type, f"select {self}, {a}, {b}")
+        return self.function.compute(a.type, f"select {self}, {a}, {b}")
 
     def min(self, other: Operand) -> "Value":
         """For floats, this value unless the other is less: so a NaN here stays."""
@@ -141,10 +142,10 @@ class Value:
             instruction = "fpext" if target.bits > source.bits else "fptrunc"
         else:
             instruction = "trunc" if target.bits < source.bits else "sext" if signed else "zext"
-        return self.function.emit(target, f"{instruction} {self} to {target}")
+        return self.function.compute(target, f"{instruction} {self} to {target}")
 
     def bitcast(self, target: IrType) -> "Value":
-        return self if target == self.type else self.function.emit(target, f"bitcast {self} to {target}")
+        return self if target == self.type else self.function.compute(target, f"bitcast {self} to {target}")
 
     def reinterpret(self, element: IrType) -> "Value":
         """The same bits as lanes of another element type."""
@@ -162,7 +163,7 @@ class Value:
         mask = ["i32 poison" if lane is None else f"i32 {lane}" for lane in lanes]
         second = f"{self.type} poison" if other is None else other
         instruction = f"shufflevector {self}, {second}, <{len(mask)} x i32> <{', '.join(mask)}>"
-        return self.function.emit(self.type.vector(len(mask)), instruction)
+        return self.function.compute(self.type.vector(len(mask)), instruction)
 
     def slice(self, start: int, count: int) -> "Value":
         return self if (start, count) == (0, self.type.lanes) else self.shuffle(range(start, start + count))
@@ -174,14 +175,14 @@ class Value:
         return self.shuffle([min(lane, self.type.lanes) for lane in range(lanes)], self.like(0))
 
     def lane(self, index: Index) -> "Value":
-        return self.function.emit(self.type.element, f"extractelement {self}, {self.function.as_index(index)}")
+        return self.function.compute(self.type.element, f"extractelement {self}, {self.function.as_index(index)}")
 
     def with_lane(self, index: Index, scalar: "Value") -> "Value":
-        return self.function.emit(self.type, f"insertelement {self}, {scalar}, {self.function.as_index(index)}")
+        return self.function.compute(self.type, f"insertelement {self}, {scalar}, {self.function.as_index(index)}")
 
     def pointing_to(self, element: IrType) -> "Pointer":
         """This pointer, or integer address, as a pointer to elements."""
-        address = self if self.type == PTR else self.function.emit(PTR, f"inttoptr {self} to ptr")
+        address = self if self.type == PTR else self.function.compute(PTR, f"inttoptr {self} to ptr")
         return Pointer(address, element)
 
 
@@ -198,7 +199,7 @@ class Pointer:
             return self
         function = self.address.function
         instruction = f"getelementptr {self.element}, {self.address}, {function.as_index(offset)}"
-        return Pointer(function.emit(PTR, instruction), self.element)
+        return Pointer(function.compute(PTR, instruction), self.element)
 
     def __getitem__(self, offset: Index) -> Value:
         return (self + offset).load()
@@ -211,7 +212,7 @@ class Pointer:
 
     def load(self, lanes: int = 0, align: int = 1) -> Value:
         kind = self.element.vector(lanes)
-        return self.address.function.emit(kind, f"load {kind}, {self.address}, align {align}")
+        return self.address.function.read(kind, f"load {kind}, {self.address}, align {align}")
 
     def store(self, value: Operand, align: int = 1) -> None:
         function = self.address.function
@@ -229,14 +230,16 @@ class Variable:
     """A value that changes across loops and branches. It ends up in a register."""
 
     def __init__(self, initial: Value) -> None:
-        self._slot, self._lanes = initial.function.stack(initial.type), initial.type.lanes
+        self._slot, self._type = initial.function.stack(initial.type), initial.type
+        self._assigned = initial.function.assigned
         self.set(initial)
 
     def get(self) -> Value:
-        return self._slot.load(self._lanes)
+        return self._assigned[self._slot] if self._slot in self._assigned else self._slot.load(self._type.lanes)
 
     def set(self, value: Value) -> None:
-        self._slot.store(value.splat(self._lanes))
+        self._assigned[self._slot] = spread = value.splat(self._type.lanes)
+        assert spread.type == self._type, f"{spread.type} assigned to a variable of {self._type}"
 
 
 class Function:
@@ -248,6 +251,11 @@ class Function:
         self.convention = ""
         """How it is called, as IR spells it, if not in the target's usual way."""
         self.declarations: dict[str, str] = {}
+        self.assigned: dict[Pointer, Value] = {}
+        """The variables that this basic block has set. They are stored when it ends."""
+        self._computed: dict[str, Value] = {}
+        self._read: dict[str, Value] = {}
+        """These two hold this block's values by their instructions: pure ones, and loads since memory last changed."""
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
@@ -258,12 +266,32 @@ class Function:
 
     def emit(self, kind: IrType, instruction: str) -> Value:
         """Any instruction that gives a value."""
-        name = f"%v{next(self._numbers)}"
-        self._lines.append(f"{name} = {instruction}")
-        return Value(self, kind, name)
+        self._read.clear()
+        return self._assign(kind, instruction)
+
+    def compute(self, kind: IrType, instruction: str) -> Value:
+        """An instruction whose value depends only on its operands."""
+        if instruction not in self._computed:
+            self._computed[instruction] = self._assign(kind, instruction)
+        return self._computed[instruction]
+
+    def read(self, kind: IrType, instruction: str) -> Value:
+        """An instruction that reads memory, and changes nothing."""
+        if instruction not in self._read:
+            self._read[instruction] = self._assign(kind, instruction)
+        return self._read[instruction]
 
     def statement(self, instruction: str) -> None:
+        self._read.clear()
         self._lines.append(instruction)
+
+    def end_block(self, terminator: str, following: str) -> None:
+        """Ends the basic block, and starts the one with this label."""
+        for slot, value in self.assigned.items():
+            slot.store(value)
+        self.statement(f"{terminator}\n{following}:")
+        self.assigned.clear()
+        self._computed.clear()
 
     def keep_order(self, *ready: Value) -> None:
         """No load or store moves across this point, and these values are in registers by then."""
@@ -292,7 +320,8 @@ class Function:
 
     def call(self, callee: str | Value, result: IrType, *arguments: Value) -> Value:
         """Calls an intrinsic by name, or a function through a pointer."""
-        return self.emit(result, self._call(callee, str(result), arguments))
+        is_pure = isinstance(callee, str) and callee.startswith("llvm.") and all(a.type != PTR for a in arguments)
+        return (self._assign if is_pure else self.emit)(result, self._call(callee, str(result), arguments))
 
     def call_void(self, callee: str | Value, *arguments: Value, convention: str = "") -> None:
         self.statement(self._call(callee, "void", arguments, convention))
@@ -319,18 +348,23 @@ class Function:
 
         def leave_if(condition: Value) -> None:
             onward = self._label()
-            self.statement(f"br {condition}, label %{after}, label %{onward}\n{onward}:")
+            self.end_block(f"br {condition}, label %{after}, label %{onward}", onward)
 
-        self.statement(f"br label %{top}\n{top}:")
+        self.end_block(f"br label %{top}", top)
         yield leave_if
-        self.statement(f"br label %{top}\n{after}:")
+        self.end_block(f"br label %{top}", after)
 
     @contextlib.contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         body, after = self._label(), self._label()
-        self.statement(f"br {condition}, label %{body}, label %{after}\n{body}:")
+        self.end_block(f"br {condition}, label %{body}, label %{after}", body)
         yield
-        self.statement(f"br label %{after}\n{after}:")
+        self.end_block(f"br label %{after}", after)
+
+    def _assign(self, kind: IrType, instruction: str) -> Value:
+        name = f"%v{next(self._numbers)}"
+        self._lines.append(f"{name} = {instruction}")
+        return Value(self, kind, name)
 
     def _label(self) -> str:
         return f"b{next(self._numbers)}"

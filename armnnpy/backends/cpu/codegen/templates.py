@@ -95,7 +95,8 @@ def _map_constants(routine: Routine, change: Callable[[Const], Expr]) -> Routine
             rebuilt[node] = node if args == node.args else replace(node, args=args)
         return replace(formula, roots=tuple(changed(rebuilt[root]) for root in formula.roots))
 
-    kinds: Any = Formula | Const
-    return map_leaves(
-        routine, kinds, lambda leaf: changed_formula(leaf) if isinstance(leaf, Formula) else changed(leaf)
-    )
+    def changed_leaf(leaf: Formula | Const) -> object:
+        return changed_formula(leaf) if isinstance(leaf, Formula) else changed(leaf)
+
+    leaves: Any = Formula | Const
+    return map_leaves(routine, leaves, changed_leaf)
