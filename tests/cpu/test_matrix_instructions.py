@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from harness import ModelWriter, assert_same
+from harness.networks import single_layer
 from harness.standalone import emulator_for, run_standalone
 
 import armnnpy
@@ -184,3 +185,20 @@ def test_integers_stay_exact(check, rng, target, dtype):
     content = w.finish(*(convolve(w, w.input(shape, dtype), *rest) for shape, *rest in layers))
     arrays = check.random_inputs(armnnpy.load(content, ["CpuRef"]))
     assert_same(run_standalone(content, target, arrays), reference(content, arrays))
+
+
+@targets("avx512bf16")
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize(("rows", "keys", "depth", "width"), [(70, 301, 37, 19), (16, 130, 64, 32), (9, 1, 1, 1)])
+def test_attention_multiplies_in_bfloat16(target, rng, is_transposed, rows, keys, depth, width):
+    """Inputs that bfloat16 holds leave only the weights to be rounded, each by at most 2^-8 of itself."""
+    descriptor = armnnpy.AttentionDescriptor(0.25, transpose_key=is_transposed, transpose_value=is_transposed)
+    shapes = (2, rows, depth), (2, keys, depth), (2, keys, width)
+    query, *others = (rounded(rng.standard_normal(shape, "float32")) for shape in shapes)
+    mask = np.where(np.arange(keys) <= 3 * np.arange(rows)[:, None], 0, -np.inf).astype("float32")
+    arrays = [query, *(each.swapaxes(1, 2).copy() if is_transposed else each for each in others), mask]
+    network = single_layer(descriptor, *(armnnpy.TensorInfo(array.shape) for array in arrays))
+    [got], [want] = run_standalone(network, target, arrays, threads=2), reference(network, arrays)
+    error = np.abs(got - want).max()
+    assert error <= 2**-8 * np.abs(others[1]).max()
+    assert error > 1e-5 or keys == 1, "nothing was rounded"

@@ -73,8 +73,8 @@ def test_a_core_has_its_share_of_the_second_level_cache(tmp_path, size, sharers,
     files = {"cache/index0/level": 1, "cache/index0/size": "32K", "topology/thread_siblings_list": siblings}
     files |= {"cache/index2/level": 2, "cache/index2/size": size, "cache/index2/shared_cpu_list": sharers}
     write_files(tmp_path / "system/cpu/cpu1", files)
-    assert second_level_share(1, tmp_path) == (kilobytes and kilobytes << 10)
-    assert second_level_share(0, tmp_path) is None
+    assert second_level_share(1, str(tmp_path)) == (kilobytes and kilobytes << 10)
+    assert second_level_share(0, str(tmp_path)) is None
 
 
 @on_linux

@@ -6,6 +6,7 @@ broadcast single elements of the keys and values, which are read in place whatev
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Block, Workspace
 from armnnpy.backends.cpu.codegen.attention_mask import Keys
@@ -17,6 +18,9 @@ from armnnpy.compiler.llvm.builder import Index
 
 _UNROLL = 2
 _KEYS_AHEAD = 8
+
+Products: TypeAlias = Iterator[tuple[Value, int, Value]]
+"""Each vector of a matrix product, after its offset in the result and the row of queries in its first lane."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class TiledAttentionRoutine(AttentionRoutine):
 
     def fold_keys(self, code: RoutineBuilder, block: Block, space: Workspace, keys: Keys) -> None:
         lanes, values = code.target.lanes, block.value.moved(keys.start).transposed
-        for at, _, product in self._products(code, block.key.moved(keys.start), keys.length, self.depth, space.queries):
+        for at, _, product in self.scores(code, space, block.key.moved(keys.start), keys.length):
             space.scores[at] = product
         if self.scoring.soft_cap:
             with code.loop(0, keys.length * self.height, lanes, never_empty=True) as at:
@@ -54,7 +58,7 @@ class TiledAttentionRoutine(AttentionRoutine):
             (block.key.moved(keys.start + keys.length), self.depth),
         ]
         self._weigh(code, space, keys.length, upcoming)
-        for at, start, product in self._products(code, values, self.width, keys.length, space.scores):
+        for at, start, product in self.weighted_values(code, space, values, keys.length):
             factor = (space.factors + start).load(lanes)
             space.totals[at] = (space.totals + at).load(lanes).multiply_add(factor, product)
 
@@ -68,6 +72,16 @@ class TiledAttentionRoutine(AttentionRoutine):
                 rows = _transposed(columns) if count > 1 else [columns[0].lane(lane) for lane in range(lanes)]
                 for lane, results in enumerate(rows):
                     output.at((row + lane).min(last), first).store(results)
+
+    def scores(self, code: RoutineBuilder, space: Workspace, keys: Matrix, count: Value) -> Products:
+        return self.products(code, keys, count, self.depth, space.queries)
+
+    def weighted_values(self, code: RoutineBuilder, space: Workspace, values: Matrix, count: Value) -> Products:
+        """`values` has a column for each key."""
+        return self.products(code, values, self.width, count, space.scores)
+
+    def multiply_add(self, sums: Value, a: Value, b: Value) -> Value:
+        return a.multiply_add(b, sums)
 
     def _weigh(
         self, code: RoutineBuilder, space: Workspace, count: Value, upcoming: Sequence[tuple[Matrix, int]]
@@ -98,10 +112,8 @@ class TiledAttentionRoutine(AttentionRoutine):
             space.sums[row] = (space.sums + row).load(lanes).multiply_add(factor, total.get())
             space.factors[row] = factor
 
-    def _products(
-        self, code: RoutineBuilder, left: Matrix, rows: Index, depth: Index, right: Pointer
-    ) -> Iterator[tuple[Value, int, Value]]:
-        """Each vector of `left @ right`, after its offset and its first lane's row. `right` is in the workspace."""
+    def products(self, code: RoutineBuilder, left: Matrix, rows: Index, depth: Index, right: Pointer) -> Products:
+        """`left @ right`, where `right` is in the workspace."""
         lanes = code.target.lanes
         starts = range(0, self.height, lanes)
         for first, count in pieces(code, rows, (self.tile, 1)):
@@ -116,7 +128,7 @@ class TiledAttentionRoutine(AttentionRoutine):
                     for row, own in enumerate(totals):
                         spread = corner.at(row, step).load().splat(lanes)
                         for total, factor in zip(own, factors):
-                            total.set(spread.multiply_add(factor, total.get()))
+                            total.set(self.multiply_add(total.get(), spread, factor))
             for row, own in enumerate(totals):
                 for start, total in zip(starts, own):
                     yield first * self.height + (row * self.height + start), start, total.get()

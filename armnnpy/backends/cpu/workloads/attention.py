@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from armnnpy.backends.cpu.codegen.attention import AttentionRoutine, Numbers
+from armnnpy.backends.cpu.codegen.attention_bfloat16 import Bfloat16AttentionRoutine
 from armnnpy.backends.cpu.codegen.attention_rows import RowAttentionRoutine
 from armnnpy.backends.cpu.codegen.attention_tiles import TiledAttentionRoutine
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Task
@@ -95,6 +96,9 @@ def _routine(kernel: Attention, views: list[View], sizes: Shape, height: int, ta
     if height % target.lanes:
         return RowAttentionRoutine(height, **shared)
     tile = 8 if height // target.lanes * 16 <= target.registers else 4
+    instruction = target.fast_math_instruction if target.fast_math else None
+    if instruction is not None and Bfloat16AttentionRoutine.takes(instruction):
+        return Bfloat16AttentionRoutine(height, tile=tile, instruction=instruction, **shared)
     return TiledAttentionRoutine(height, tile=tile, **shared)
 
 
