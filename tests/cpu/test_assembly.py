@@ -108,7 +108,7 @@ def test_loads_are_batched_for_the_cortex_a53_and_spread_for_the_a55(target, dty
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-@pytest.mark.parametrize("target", [TARGETS["neon"], TARGETS["neondot"]], ids=repr)
+@pytest.mark.parametrize("target", [TARGETS["neon"], TARGETS["neondot"], TARGETS["neoni8mm"]], ids=repr)
 def test_narrow_weights_are_unpacked_in_registers(rng, target, bits):
     network = Network()
     x, values = network.add_input(TensorInfo((8, 128))), rng.integers(0, 256, (32, 16 * bits), "uint8")
@@ -117,6 +117,7 @@ def test_narrow_weights_are_unpacked_in_registers(rng, target, bits):
     routines = [routine for routine in planned(network, target) if isinstance(routine, NarrowGemmRoutine)]
     loops = [loop for r in routines for loop in inner_loops(compile_assembly([generate(r, target)], target.machine))]
     loop = max(loops, key=share)
+    assert ("smmla" in str(loop)) == (bits == 8 and target.name == "neoni8mm")
     assert share(loop) >= 0.65 and not any(map(STACK.search, loop)), "\n".join(loop)
 
 

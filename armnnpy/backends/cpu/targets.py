@@ -32,6 +32,8 @@ class Target:
     """One that multiplies floats in 16 bits."""
     narrow_tile: tuple[int, int]
     """The register tile of a dynamic-range product, as rows by vectors. All row counts share its packed weights."""
+    narrow_block_tile: tuple[int, int] = (6, 4)
+    """Takes its place where the product uses `int8_block_instruction`."""
     tiles: tuple[tuple[int, int], ...]
     """The largest register tiles of a matrix product, as pixels by vectors of channels."""
     cache_bytes: int

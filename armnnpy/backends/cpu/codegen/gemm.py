@@ -118,7 +118,8 @@ class GemmRoutine(Routine):
         depth = self.words * _turns(self.runs)
         span = instruction.most_depth // group or depth  # the words between two flushes
         if instruction.sums_per_lane == 1:
-            sums = TileSums(instruction, *tile, bias)
+            starts = [(bias + vector * tile.lanes).load(tile.lanes) for vector in range(tile.vectors)]
+            sums = TileSums(instruction, tile.pixels, starts)
         else:
             sums = Float16Sums(instruction, *tile, bias, has_spans=depth > span)
         stored = IrType("i" if instruction.widens_weights else sources[0].element.kind, self.weight_bits)

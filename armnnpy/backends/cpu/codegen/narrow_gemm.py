@@ -10,8 +10,9 @@ from armnnpy.backends.cpu.codegen.emit_expr import emit_root, padded_lanes, stor
 from armnnpy.backends.cpu.codegen.formula import Access, Formula
 from armnnpy.backends.cpu.codegen.load_schedule import Factor, Register
 from armnnpy.backends.cpu.codegen.loops import Place
-from armnnpy.backends.cpu.codegen.narrow_panels import STEP, PanelLayout
+from armnnpy.backends.cpu.codegen.narrow_panels import PanelLayout
 from armnnpy.backends.cpu.codegen.tile_round import emit_round, lanes_of, load_of
+from armnnpy.backends.cpu.codegen.tile_sums import TileSums
 from armnnpy.compiler.llvm import F32, I8, I32, IrType, Pointer, Value, Variable
 from armnnpy.utils.integers import ceil_div
 
@@ -20,7 +21,7 @@ LINE = 64
 
 @dataclass(frozen=True)
 class NarrowGemmRoutine(Routine):
-    """Takes the counts of rows and of panels, the bytes of the next panel to prefetch in each step, the panels, the
+    """Takes the counts of rows and of panels, the bytes of the next panel to prefetch in each round, the panels, the
     steps and ranges that `QuantizeRowsRoutine` wrote, the output, and the formula's operands.
 
     The last tile may read steps past the last row, and drops those sums.
@@ -34,7 +35,7 @@ class NarrowGemmRoutine(Routine):
     channels: int
     """How many of those are real: fewer only in a last panel."""
     prefetches: int
-    """Lines in each step."""
+    """Lines in each round."""
     output: Access
     formula: Formula
 
@@ -122,22 +123,22 @@ class _Tile:
         """Over one span, for each row and each register of channels."""
         layout, code, instruction = self._layout, self.code, self._layout.instruction
         zero = code.constant(I32.vector(self._lanes), 0)
-        totals = [[Variable(zero) for _ in self._starts] for _ in range(self.routine.height)]
-        step_bytes = self.routine.width * STEP // layout.fields
-        with code.loop(0, layout.span // STEP, never_empty=True) as step:
+        sums = TileSums(instruction, self.routine.height, [zero] * len(self._starts))
+        round_bytes = self.routine.width * layout.round_depth // layout.fields
+        with code.loop(0, layout.span // layout.round_depth, never_empty=True) as turn:
             ahead = self.ahead.get().pointing_to(I8)
             for line in range(self.routine.prefetches):
                 (ahead + LINE * line).prefetch(2)
             self.ahead.set((ahead + self.advance).address)
-            here, factors = steps + step * STEP, self._factors(values + step * step_bytes, steps.element)
-            rows = [here + row * layout.depth for row in range(len(totals))]
-            emit_round(code, instruction, rows, factors, totals, reads_past=True)
-        return [instruction.widen(total.get()) for row in totals for total in row]
+            here, factors = steps + turn * layout.round_depth, self._factors(values + turn * round_bytes, steps.element)
+            rows = [here + row * layout.depth for row in range(self.routine.height)]
+            emit_round(code, instruction, rows, factors, sums.registers, reads_past=True)
+        return [instruction.widen(total) for row in sums.results() for total in row]
 
     def _factors(self, values: Pointer, element: IrType) -> list[list[Factor]]:
-        """The [word, register] weights of one step. Each stored word gives one for every field of its bytes."""
+        """The [word, register] weights of one round. Each stored word gives one for every field of its bytes."""
         layout, group = self._layout, self._layout.instruction.group
-        size, total = self._lanes * group, self._lanes * group * len(self._starts)
+        size, total = self._lanes * group // layout.instruction.rows, self._lanes * group * len(self._starts)
         # No register holds only four bytes, so LLVM would unpack those through the stack.
         loaded, piece = (size, size) if size >= 8 else (16, 8)
 
@@ -147,7 +148,7 @@ class _Tile:
             return Register(lambda own: layout.unpack(own, field).slice(at, piece).convert(element), (stored,))
 
         factors = []
-        for word in range(STEP // group // layout.fields):
+        for word in range(layout.round_depth // group // layout.fields):
             stored = [
                 load_of(values + word * self.routine.width * group + at, loaded) for at in range(0, total, loaded)
             ]
@@ -158,9 +159,9 @@ class _Tile:
 
 
 def prefetching(layout: PanelLayout, width: int, tiles: int) -> tuple[int, int]:
-    """The lines and the bytes to prefetch in each step, so that these tiles share the fetching of the next panel.
+    """The lines and the bytes to prefetch in each round, so that these tiles share the fetching of the next panel.
 
     A single tile reads the weights as one stream, which the processor follows better on its own.
     """
-    advance = ceil_div(width * layout.channel_bytes, layout.depth // STEP * tiles) if tiles > 1 else 0
+    advance = ceil_div(width * layout.channel_bytes, layout.depth // layout.round_depth * tiles) if tiles > 1 else 0
     return ceil_div(advance, LINE), advance

@@ -7,7 +7,7 @@ A panel holds the weights of a few output channels, in the order that they are r
 
 A word is the bytes that one lane multiplies at once. Narrow integers stay in the bytes that they came in, so one word
 takes several instructions, one for each field of its bytes. The input's steps, which are its quantized
-values, are reordered to match. `STEP` is something else: how far the innermost loop advances.
+values, are reordered to match.
 """
 
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ from armnnpy.quantization.matrices import QuantizedMatrix
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import align
 
-STEP = 16
-"""The elements of the depth that the innermost loop takes in a round."""
+_LEAST_ROUND = 16
+"""The fewest elements of the depth that the innermost loop takes in a round."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,17 @@ class PanelLayout:
     @staticmethod
     def of(matrix: QuantizedMatrix, target: Target) -> "PanelLayout":
         size, instruction = matrix.depth // matrix.blocks, target.int8_instruction
+        if matrix.bits == 8 and target.int8_block_instruction:  # unpacking narrower ones would take most of the gain
+            instruction = target.int8_block_instruction
         narrow = target.int4_instruction if matrix.bits < 8 else None
         if narrow is not None and (matrix.blocks == 1 or size % narrow.most_depth == 0):
             instruction = narrow
-        padded = align(size, instruction.most_depth or STEP)
+        padded = align(size, instruction.most_depth or _LEAST_ROUND)
         return PanelLayout(instruction, matrix.bits, matrix.blocks, padded, matrix.scales.dtype.name)
+
+    def tile(self, target: Target) -> tuple[int, int]:
+        """The largest register tile, as rows by vectors."""
+        return target.narrow_block_tile if self.instruction.rows > 1 else target.narrow_tile
 
     @property
     def fields(self) -> int:
@@ -52,6 +58,12 @@ class PanelLayout:
     def span(self) -> int:
         """How many elements are summed as integers before they are scaled."""
         return self.instruction.most_depth or self.block_size
+
+    @property
+    def round_depth(self) -> int:
+        """The elements in each round of the innermost loop: more for an instruction that gets through them sooner."""
+        longer = _LEAST_ROUND * self.instruction.rows
+        return _LEAST_ROUND if self.span % longer else longer
 
     @property
     def depth(self) -> int:

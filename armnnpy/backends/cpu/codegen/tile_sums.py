@@ -5,14 +5,13 @@ from armnnpy.compiler.llvm import F16, Pointer, Value, Variable, concatenate
 
 
 class TileSums:
-    """Registers that start at the bias, and take every product of the depth."""
+    """Registers that take every product of the depth. Each pixel's begin as the vectors of channels in `starts`."""
 
     registers: list[list[Variable]]
     """What the instruction adds to: for each block of its `rows` pixels, one register after another of channels."""
 
-    def __init__(self, instruction: MatrixInstruction, pixels: int, vectors: int, lanes: int, bias: Pointer) -> None:
+    def __init__(self, instruction: MatrixInstruction, pixels: int, starts: list[Value]) -> None:
         self._pixels, self._rows = pixels, instruction.rows
-        starts = [(bias + vector * lanes).load(lanes) for vector in range(vectors)]
         self.registers = [list(map(Variable, self._as_blocks(starts))) for _ in range(0, pixels, self._rows)]
 
     def flush(self) -> None:

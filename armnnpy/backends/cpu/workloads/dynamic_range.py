@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from armnnpy.backends.cpu.codegen.calls import Address, Call, Chunk, Task
 from armnnpy.backends.cpu.codegen.formula import Access, formula_of
 from armnnpy.backends.cpu.codegen.narrow_gemm import NarrowGemmRoutine, prefetching
@@ -63,7 +65,7 @@ class CpuDynamicRangeWorkload(CpuKernelWorkload):
     @classmethod
     def schedule(cls, kernel: DynamicRangeProduct, scheduler: Scheduler) -> list[Task]:
         products = [_Product(each, scheduler) for each in getattr(kernel, "products", [kernel])]
-        rows, tallest = kernel.output.shape[0], scheduler.target.narrow_tile[0]
+        rows, tallest = kernel.output.shape[0], products[0].layout.tile(scheduler.target)[0]
 
         def task(least: int) -> Task:
             height = tallest if least >= _TALL else 1
@@ -78,7 +80,7 @@ class _Product:
     def __init__(self, kernel: DynamicRangeProduct, scheduler: Scheduler) -> None:
         weights, target = kernel.weights, scheduler.target
         self.kernel, self.layout = kernel, PanelLayout.of(weights, target)
-        self.width = min(target.narrow_tile[1] * target.lanes, align(weights.rows, target.lanes))
+        self.width = min(self.layout.tile(target)[1] * target.lanes, align(weights.rows, target.lanes))
         self.panels = ceil_div(weights.rows, self.width)
         self._formula, self._operands = formula_of([kernel.epilogue], kernel.output.shape)
 
@@ -110,7 +112,7 @@ def _task(products: list[_Product], height: int, scheduler: Scheduler) -> Task:
     layout, first, target = products[0].layout, products[0].kernel, scheduler.target
     source, (rows, depth) = first.source, first.source.shape
     quantize = QuantizeRowsRoutine(depth, layout.depth, layout.instruction.dtype, first.asymmetric, layout.step_order)
-    row_bytes = layout.depth * 4 // layout.instruction.group
+    row_bytes = layout.depth * np.dtype(layout.instruction.dtype).itemsize
     block = max(target.cache_bytes // (4 * row_bytes * height), 4) * height
     """So many rows stay in the cache while the weights pass."""
     space, held = ScratchSpace(), align(min(block, rows), height) if is_fixed(rows) else block
