@@ -82,7 +82,7 @@ class KernelBackend(Backend):
         need(support, support.reason)  # what the reference refuses has no meaning to match
         with blaming(layer):
             lowered = lower(layer, registry.evaluate)
-        lowered.kernels = legalize_families(lowered.kernels, self.workloads.by_family)
+            lowered.kernels = legalize_families(lowered.kernels, self.workloads.by_family)
         return lowered
 
     def _lower_whole(self, layer: Layer) -> LoweredLayer:

@@ -3,12 +3,13 @@
 import copy
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from armnnpy.sizes import polynomial
-from armnnpy.sizes.scope import Derivation, Operation
+from armnnpy.sizes.scope import Derivation, Operation, Scope
 from armnnpy.sizes.size import Size, divided, size_of, terms_of
 
 T = TypeVar("T")
@@ -21,6 +22,11 @@ def is_fixed(*numbers: int) -> bool:
 def typical(number: int) -> int:
     """A plain number to base estimates on. Nothing but speed may depend on it."""
     return polynomial.evaluate(number.terms, number.scope.typical) if isinstance(number, Size) else number
+
+
+def modest(number: int) -> int:
+    """Another `typical`, for a device on which too high an estimate costs far more than too low a one."""
+    return polynomial.evaluate(number.terms, number.scope.modest()) if isinstance(number, Size) else number
 
 
 def upper_bound(number: int) -> int:
@@ -38,6 +44,25 @@ def minimum(*numbers: int) -> int:
 def at_least(number: int, bound: int) -> int:
     """1 if `number >= bound`, and otherwise 0."""
     return minimum(maximum(number - bound + 1, 0), 1)
+
+
+def common_divisor(*numbers: int) -> int:
+    """The greatest plain number that is known to divide them all, for every input."""
+    return math.gcd(*(coefficient for number in numbers for coefficient in terms_of(number).values()))
+
+
+def loop_round(*beside: int) -> int:
+    """A Size that stands for the round of a loop, and may meet these numbers. Only `split_round` can take it out."""
+    scope = next((number.scope for number in beside if isinstance(number, Size)), None) or Scope(())
+    return Size(scope, scope.add_round())
+
+
+def split_round(number: int) -> tuple[int, int]:
+    """`start` and `step`, for a number that is `start + loop_round() * step`."""
+    if not isinstance(number, Size) or number.scope.round is None:
+        return number, 0
+    step, start = polynomial.divide(number.terms, number.scope.add_round())
+    return size_of(number.scope, start), size_of(number.scope, step)
 
 
 def quotient(a: int, b: int) -> int:

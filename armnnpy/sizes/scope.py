@@ -1,5 +1,6 @@
 """The variables behind one plan's run-time sizes, and the conditions under which that plan is right."""
 
+import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
@@ -11,6 +12,7 @@ from armnnpy.sizes.polynomial import Polynomial
 SMALLEST, LARGEST = 2, 2**40
 """The range of an open axis. Sizes of 0 and 1 change what layers mean, as in broadcasting, so they stay fixed."""
 _SMALLEST_TYPICAL = 64
+_ROUND = "round"
 
 Evaluator: TypeAlias = Callable[..., list[int]]
 """Takes the size of each open axis."""
@@ -75,15 +77,38 @@ class Scope:
             return polynomial.constant(low)
         source = _source_of(derivation)
         if source not in self._numbers:
-            operation, left, right = derivation
             self._numbers[source] = len(self.values)
             self.derivations[len(self.values)] = derivation
             for values in (self.values, self.typical):
-                a, b = polynomial.evaluate(left, values), polynomial.evaluate(right, values)
-                values.append(_FUNCTIONS[operation](a, b) if b or operation is Operation.MAXIMUM else 0)
+                values.append(_value_of(derivation, values))
             self._lows.append(low)
             self._highs.append(high)
         return {(self._numbers[source],): 1}
+
+    def modest(self) -> list[int]:
+        """Like `typical`, but only the longest axes are raised: a small batch of short sequences stays small."""
+        values = self._modest
+        for number in range(len(values), len(self.values)):
+            values.append(_value_of(self.derivations[number], values) if number in self.derivations else 0)
+        return values
+
+    @functools.cached_property
+    def _modest(self) -> list[int]:
+        axes = self.values[: self.axes]
+        return [typical if size == max(axes) else size for size, typical in zip(axes, self.typical)]
+
+    @property
+    def round(self) -> int | None:
+        """The variable that counts a loop's rounds, if `add_round` has made one."""
+        return self._numbers.get(_ROUND)
+
+    def add_round(self) -> Polynomial:
+        """A variable that no input decides, so that nothing may compare or evaluate it. All loops share it."""
+        if self.round is None:
+            self._numbers[_ROUND] = len(self.values)
+            for values, value in ((self.values, 0), (self.typical, 0), (self._lows, 0), (self._highs, LARGEST)):
+                values.append(value)
+        return {(self._numbers[_ROUND],): 1}
 
     def guard(self, terms: Polynomial, relation: Relation) -> None:
         self.guards[relation.format(polynomial.as_source(terms))] = terms
@@ -120,6 +145,12 @@ class Scope:
         exec("\n".join([*lines, f"    return {result}"]), namespace)
         function: Callable[..., Any] = namespace["evaluate"]
         return function
+
+
+def _value_of(derivation: Derivation, values: Sequence[int]) -> int:
+    operation, left, right = derivation
+    a, b = polynomial.evaluate(left, values), polynomial.evaluate(right, values)
+    return _FUNCTIONS[operation](a, b) if b or operation is Operation.MAXIMUM else 0
 
 
 def _source_of(derivation: Derivation) -> str:

@@ -1,10 +1,15 @@
 import dataclasses
 
 import pytest
+from gpu.networks import arrays_of_size
+from harness import assert_same
 
+import armnnpy
 from armnnpy.backends.cl import backend
+from armnnpy.backends.cl.runtime import resizing
+from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.traits import Dot
-from armnnpy.backends.cl.tuning import Tuner
+from armnnpy.backends.cl.workloads.builder import Builder
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +37,7 @@ def pretend(monkeypatch):
 @pytest.fixture
 def any_variant(monkeypatch, rng):
     """Kernels take a random one of their variants, as tuning might."""
-    monkeypatch.setattr(Tuner, "choose", lambda self, kernel, target, found, time: found[rng.integers(len(found))])
+    monkeypatch.setattr(Builder, "choose", lambda self, kernel, found, generate: found[rng.integers(len(found))])
 
 
 @pytest.fixture
@@ -50,3 +55,32 @@ def on_gpu(check):
         return check.on("GpuAcc", model, *runs, tolerance=tolerance, **options)
 
     return on_gpu
+
+
+@pytest.fixture
+def built(monkeypatch):
+    """The name of each kernel that has been asked of the driver or of a cache."""
+    names, kernel = [], Compiler.kernel
+    monkeypatch.setattr(Compiler, "kernel", lambda self, text, name: names.append(name) or kernel(self, text, name))
+    return names
+
+
+@pytest.fixture
+def at_sizes(rng, built, monkeypatch):
+    """`at_sizes(network, [(5, 9), (7, 2)])` compares with CpuRef at each, and checks that only the first one builds.
+
+    Buffers get no room to spare, so that Oclgrind sees what overruns them.
+    """
+    monkeypatch.setattr(resizing, "spare_bytes", lambda need: 1)
+
+    def at_sizes(network, requests, tolerance=None, **options):
+        model, reference = armnnpy.load(network, ["GpuAcc"], **options), armnnpy.load(network, ["CpuRef"])
+        counts = []
+        for sizes in requests:
+            arrays = list(arrays_of_size(rng, model, *sizes))
+            assert_same(model.run(*arrays), reference.run(*arrays), tolerance, f"GpuAcc at {sizes}")
+            counts.append(len(built))
+        assert counts[0] == counts[-1], "a new size built a kernel"
+        return model
+
+    return at_sizes

@@ -1,8 +1,17 @@
 """Small models for GpuAcc's tests."""
 
 import numpy as np
+from harness import random_array
 
-from armnnpy import AttentionDescriptor, Network, TensorInfo
+from armnnpy import (
+    AttentionDescriptor,
+    Convolution2dDescriptor,
+    DepthwiseConvolution2dDescriptor,
+    Network,
+    Pooling2dDescriptor,
+    Quantization,
+    TensorInfo,
+)
 
 # The descriptor, the heads of the query and of the keys, and the type of the mask.
 ATTENTIONS = {
@@ -41,3 +50,35 @@ def attention(rng, name, rows, keys, depth, width):
     elif mask_type:
         arrays.append(np.where(visible, rng.normal(size=visible.shape), -np.inf).astype(mask_type))
     return network_of(descriptor, *(TensorInfo(array.shape, array.dtype) for array in arrays)), arrays
+
+
+def open_convolutions(rng, dtype):
+    """Every window, over any height and width. The depthwise convolution may join the pointwise one."""
+    network, is_float = Network(), dtype == "float32"
+    steps = None if is_float else Quantization(0.05, 3)
+
+    def weighted(descriptor, x, shape):
+        weights = network.add_constant(random_array(rng, shape, dtype), None if is_float else Quantization(0.002))
+        return network.add(descriptor, x, weights, quantization=steps)
+
+    x = network.add_input(TensorInfo((2, -1, -1, 3), dtype, steps))
+    x = weighted(Convolution2dDescriptor(2, "same"), x, (8, 3, 3, 3))
+    x = weighted(DepthwiseConvolution2dDescriptor(1, "same"), x, (1, 2, 3, 8))
+    x = weighted(Convolution2dDescriptor(), x, (5, 1, 1, 8))
+    network.add_output(network.add(Pooling2dDescriptor("average", 2, 1, "same"), x))
+    return network
+
+
+def open_attention(depth):
+    """Attention over any length, under an additive mask. The queries, the keys and the values are one tensor."""
+    network = Network()
+    x, mask = network.add_input(TensorInfo((2, -1, depth))), network.add_input(TensorInfo((1, -1)))
+    network.add_output(network.add(AttentionDescriptor(), x, x, x, mask))
+    return network
+
+
+def arrays_of_size(rng, model, *sizes):
+    """Random inputs, each with these sizes along its open axes."""
+    for binding in model.inputs:
+        given = dict(zip(binding.dynamic_axes, sizes))
+        yield random_array(rng, [given.get(axis, size) for axis, size in enumerate(binding.shape)], binding.dtype)

@@ -12,6 +12,7 @@ import armnnpy
 from armnnpy import MeanDescriptor, Network, TensorInfo, TransposeDescriptor
 from armnnpy.backends.cl.runtime import launches, parallel_builds, programs, queue
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
+from armnnpy.system import host
 
 OUT_OF_RESOURCES = -5
 MEAN = network_of(MeanDescriptor((1,)), TensorInfo((2, 8)))
@@ -99,7 +100,7 @@ def test_a_second_process_builds_nothing(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("works", [True, False], ids=["a worker", "a worker that fails"])
 def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path, works):
-    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(host, "cores", lambda: 4)
     monkeypatch.setattr(parallel_builds, "LEAST_SHARE", 1)
     if not works:
         monkeypatch.setattr(parallel_builds.build_worker, "__file__", str(tmp_path / "missing.py"))
@@ -117,13 +118,13 @@ def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path,
 
 @pytest.mark.parametrize(("sizes", "shares"), [([9], []), ([9, 1], [[1]]), ([1, 2, 9, 5, 4], [[9], [5], [4]])])
 def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
-    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(host, "cores", lambda: 8)
     found = parallel_builds.shares_for_workers(["x" * size * parallel_builds.LEAST_SHARE for size in sizes])
     assert [[len(text) // parallel_builds.LEAST_SHARE for text in share] for share in found] == shares
 
 
 def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):
-    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(host, "cores", lambda: 8)
     pretend()
     x = rng.random((1031, 1031), np.float32)
     model = load(network_of(TransposeDescriptor((1, 0)), TensorInfo(x.shape)))

@@ -55,3 +55,7 @@ def test_kernels_have_no_invalid_access_or_race(oclgrind, pytest_on, name):
 def test_sequences_have_no_invalid_access(oclgrind, pytest_on):
     """The race detector does not know that counters order work groups."""
     assert oclgrind(*pytest_on("test_sequences.py"), races=False) == ""
+
+
+def test_run_time_sizes_and_loops_have_no_invalid_access(oclgrind, pytest_on):
+    assert oclgrind(*pytest_on("test_run_time_sizes.py"), "-k", "persistent", races=False) == ""

@@ -21,7 +21,7 @@ def capable_device(opencl_device):
 def queued(monkeypatch):
     """The name of each launch that runs will queue."""
     names, launch = [], Queue.launch
-    monkeypatch.setattr(Queue, "launch", lambda self, each: names.append(each.name) or launch(self, each))
+    monkeypatch.setattr(Queue, "launch", lambda self, each, *rest: names.append(each.name) or launch(self, each, *rest))
     return names
 
 

@@ -1,7 +1,7 @@
 """The tensor-core kernels. An NVIDIA card runs the real instructions. For Oclgrind they are spelled out here."""
 
 import pytest
-from gpu.networks import ATTENTIONS, attention, convolve
+from gpu.networks import ATTENTIONS, attention, convolve, open_attention, open_convolutions
 from harness import ModelWriter
 
 from armnnpy.backends.cl.codegen.source import kernel_file
@@ -81,3 +81,11 @@ def test_attention(on_gpu, pretend, rng, cases, name, depth, width):
         network, arrays = attention(rng, name, int(rng.integers(16, 20)), int(rng.integers(1, 70)), depth, width)
         model = on_gpu(network, arrays, fast_math=True, tolerance=3e-3, profile=True)
         assert "attention_tensor_cores GWS" in model.profiler.as_json()
+
+
+def test_run_time_sizes(at_sizes, pretend, built, rng):
+    pretend(tensor_cores=True, sequences=False, max_group=32, local_bytes=22000)
+    at_sizes(open_convolutions(rng, "int8"), [(5, 4), (3, 7)])
+    assert "tensor_cores" in built[-4:]
+    at_sizes(open_attention(8), [(3,), (17,)], tolerance=3e-3, fast_math=True)
+    assert built[-1] == "attention_tensor_cores"

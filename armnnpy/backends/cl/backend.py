@@ -14,6 +14,7 @@ from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.factory import ClWorkloadFactory
 from armnnpy.backends.cl.known_answers import check_driver
+from armnnpy.backends.cl.passes.loops import with_indexed_loops
 from armnnpy.backends.cl.passes.prologues import fuse_prologues
 from armnnpy.backends.cl.passes.separable import fuse_separable
 from armnnpy.backends.cl.passes.slice_updates import with_shifted_maps
@@ -27,6 +28,7 @@ from armnnpy.backends.cl.tuning import VARIANTS_BY_LEVEL, Tuner
 from armnnpy.backends.cl.workloads.base import ClWorkload
 from armnnpy.backends.cl.workloads.table import WORKLOADS
 from armnnpy.backends.contract import Capability, LoadContext, Option, Part
+from armnnpy.compiler.ir.control import leaves
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Kernel, Map
 from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.lowering.dynamic_range import as_convolution
@@ -59,6 +61,7 @@ class ClBackend(KernelBackend):
         "tuning_level": Option(0, "0 reads the tuning file; 1 to 3 time more variants", tuple(VARIANTS_BY_LEVEL)),
         "tuning_file": Option(None, "Where tuning results are kept. The default is in the cache folder"),
     }
+    takes_run_time_sizes = True
     workloads = WORKLOADS
 
     def __init__(self, options: Options, own_options: Mapping[str, Any]) -> None:
@@ -100,7 +103,11 @@ class ClBackend(KernelBackend):
         return super().workload_type(layer)
 
     def decline(self, kernel: Kernel) -> str | None:
-        return ClWorkload.class_for(kernel, WORKLOADS).decline(kernel, self.traits)
+        reasons = (ClWorkload.class_for(each, WORKLOADS).decline(each, self.traits) for each in leaves([kernel]))
+        return next(filter(None, reasons), None)
+
+    def optimized(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
+        return list(map(with_indexed_loops, super().optimized(layers, needed)))
 
     def fuse(self, layers: list[LoweredLayer], needed: Collection[Tensor]) -> list[LoweredLayer]:
         layers = super().fuse(update_in_place(layers, needed), needed)

@@ -8,20 +8,25 @@ from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, buffer_blocks
 from armnnpy.backends.cl.codegen.persistent import are_launches_hidden
+from armnnpy.backends.cl.codegen.run_time import SIZES, keep_within
 from armnnpy.backends.cl.codegen.source import Target, kernel_file
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.passes.layout import choose_layouts
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.faults import Faults
-from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle
-from armnnpy.backends.cl.runtime.memory import Memory, share_places
+from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle, SizedTensorHandle
+from armnnpy.backends.cl.runtime.loops import Loop
+from armnnpy.backends.cl.runtime.memory import Memory, Place, share_places
 from armnnpy.backends.cl.runtime.queue import Command, Launch, Queue
+from armnnpy.backends.cl.runtime.resizing import Resizer
 from armnnpy.backends.cl.runtime.variables import DeviceVariables
 from armnnpy.backends.contract import LoadContext, Part, Workload, WorkloadFactory
-from armnnpy.compiler.ir.kernels import Kernel
+from armnnpy.compiler.ir.control import leaves
+from armnnpy.compiler.ir.kernels import MAX_ELEMENTS, Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer, StateTensor
-from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.ir.view import SizeTable, View
 from armnnpy.network import Layer, Tensor, Variable
+from armnnpy.sizes import is_fixed
 from armnnpy.utils.progress import Progress
 
 _LAUNCHES_PER_FLUSH = 16
@@ -35,8 +40,8 @@ class ClWorkloadFactory(WorkloadFactory):
         super().__init__(backend, part, context)
         self.cl, self.device, self.workloads = cl, cl.device, backend.workloads
         layers = [layer for layer in part.layers.values() if isinstance(layer, LoweredLayer)]
-        kernels, fast_math = [kernel for layer in layers for kernel in layer.kernels], backend.options.fast_math
-        visible = {*part.imports, *part.exports}
+        kernels = [kernel for layer in layers for kernel in leaves(layer.kernels)]
+        visible, fast_math = {*part.imports, *part.exports}, backend.options.fast_math
         layouts = choose_layouts(kernels, visible, cl.traits, images=cl.uses_images, halves=fast_math)
         # A profile times each kernel, which needs a launch for each.
         merges = cl.traits.sequences and not backend.options.profile
@@ -44,9 +49,9 @@ class ClWorkloadFactory(WorkloadFactory):
         traits = dataclasses.replace(cl.traits, sequences=merges)
         self.target = Target(traits, layouts, fast_math)
         self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
-        self._memories: dict[Tensor, Memory] = {}
+        self._memories: dict[Place, Memory] = {}
         self._handles: dict[Tensor, ClTensorHandle] = {}
-        self._launches: list[Launch] = []
+        self._launches: list[Launch | Loop] = []
         self._progress = Progress("Generating kernels for GpuAcc", len(layers))
         pause = functools.partial(cl.compiler.kernel, kernel_file("pause"), "pause") if traits.ptx else None
         with self.device.blame("create a queue"):
@@ -54,6 +59,8 @@ class ClWorkloadFactory(WorkloadFactory):
             if pause and backend.options.profile:
                 pause()  # built now, not during the first timed run
         self.faults = Faults(self.queue)
+        limit = backend.options.limits.total_bytes
+        self.resizer = Resizer(self.queue, self.target.slots, traits.max_allocation, limit)
         Process.owners.add(self)
 
     def create_workload(self, layer: Layer) -> Workload:
@@ -64,15 +71,18 @@ class ClWorkloadFactory(WorkloadFactory):
         if tensor not in self._handles:
             users = (layer for layer in self.part.layers.values() if tensor in (*layer.operands, *layer.outputs))
             with self.device.blame(f"allocate {tensor.info} for the {next(users, 'model')}"):
-                arguments = tensor, self._memory(tensor), self.queue, self.faults.wait
-                if self.target.traits.shares_memory or tensor.info.nbytes > MOST_PINNED_BYTES:
-                    self._handles[tensor] = ClTensorHandle(*arguments)
-                else:
-                    self._handles[tensor] = PinnedTensorHandle(*arguments, self.cl.copier)
+                self._handles[tensor] = self._new_handle(tensor)
         return self._handles[tensor]
 
+    def resize(self, axes: Sequence[int]) -> None:
+        self.resizer.resize(axes)
+
     def memory_of(self, tensor: Tensor) -> Memory | None:
-        """Where a tensor of the plan or a variable is kept. A kernel's own temporary has no place here."""
+        """Where a tensor of the plan, a variable or a size is kept. A kernel's own temporary has no place here."""
+        if tensor is SIZES:
+            return self.resizer.sizes
+        if isinstance(tensor, SizeTable):
+            return self.resizer.table(tensor)
         if isinstance(tensor, StateTensor) and tensor.variable:
             state = self.context.state
             if not isinstance(state.mirror, DeviceVariables):
@@ -80,21 +90,32 @@ class ClWorkloadFactory(WorkloadFactory):
             return state.mirror.memory(tensor.variable)
         return self._memory(tensor) if tensor in self._places else None
 
+    def temporary(self, tensor: Tensor) -> Memory:
+        """Memory that no other tensor shares."""
+        if not is_fixed(*tensor.shape):
+            keep_within(tensor.info.size, MAX_ELEMENTS)
+        return self._allocate(Place.of([tensor], self.target.layouts))
+
     def chain(self, workloads: Sequence[Any]) -> Callable[[], object]:
         """Queues the workloads' kernels in one go, with neighbouring short ones as one persistent kernel."""
         launches = self.cl.launcher.merged([each for workload in workloads for each in workload.take_kernels()])
         self._launches += launches
         commands: list[Command] = []
         for count, launch in enumerate(launches, 1):
-            commands.append(self.queue.launch(launch))
+            commands.append(self.command(launch))
             if self.target.traits.shares_memory and count % _LAUNCHES_PER_FLUSH == 0:
                 commands.append(self.queue.flush(commands[-1].action))
         commands += dict.fromkeys(command for workload in workloads for command in workload.downloads)
         return self.with_variables(functools.partial(self.queue.run, commands), workloads)
 
+    def command(self, launch: Launch | Loop) -> Command:
+        if isinstance(launch, Loop):
+            return launch.command(self.queue, self.resizer.cell)
+        return self.queue.launch(launch, self.resizer.cell)
+
     def with_variables(self, call: Callable[[], Any], workloads: Sequence[Any]) -> Callable[[], Any]:
         """Wraps a call to first upload its variables, and afterwards download those that the host also holds."""
-        kernels: list[Kernel] = [kernel for workload in workloads for kernel in workload.layer.kernels]
+        kernels: list[Kernel] = [kernel for workload in workloads for kernel in leaves(workload.layer.kernels)]
         used = _variables(view for kernel in kernels for view in (kernel.output, *kernel.sources))
         written = _variables(kernel.output for kernel in kernels)
         state, wait = self.context.state, self.faults.wait
@@ -116,13 +137,32 @@ class ClWorkloadFactory(WorkloadFactory):
                 for handle in handles.values():
                     handle.close()
                 self.faults.close()
+                self.resizer.close()
                 self.queue.handle.finish()
 
     def _memory(self, tensor: Tensor) -> Memory:
-        owner = self._places.get(tensor, tensor)
-        if owner not in self._memories:
-            self._memories[owner] = Memory.empty(self.device, self.target.layouts[owner], owner.info.size)
-        return self._memories[owner]
+        if tensor not in self._places:
+            self._places[tensor] = Place.of([tensor], self.target.layouts)
+        place = self._places[tensor]
+        if place not in self._memories:
+            self._memories[place] = self._allocate(place)
+        return self._memories[place]
+
+    def _allocate(self, place: Place) -> Memory:
+        if is_fixed(place.nbytes):
+            return Memory.empty(self.device, place.layout, place.nbytes)
+        return self.resizer.buffer(place.nbytes)
+
+    def _new_handle(self, tensor: Tensor) -> ClTensorHandle:
+        arguments = tensor, self._memory(tensor), self.queue, self.faults.wait
+        most_pinned = 0 if self.target.traits.shares_memory else MOST_PINNED_BYTES
+        if not is_fixed(*tensor.shape):
+            handle = SizedTensorHandle(*arguments, self.cl.copier, most_pinned)
+            self.resizer.watch(tensor.shape, handle.resize)
+            return handle
+        if tensor.info.nbytes > most_pinned:
+            return ClTensorHandle(*arguments)
+        return PinnedTensorHandle(*arguments, self.cl.copier)
 
 
 def _variables(views: Iterable[View]) -> frozenset[Variable]:

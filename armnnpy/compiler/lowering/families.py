@@ -10,9 +10,11 @@ from armnnpy.compiler.ir.expr import load, map_views, select
 from armnnpy.compiler.ir.kernels import Attention, DynamicRangeProduct, Fold, Kernel, Reduce, Scan, Stage, TopK
 from armnnpy.compiler.ir.layer import DeclinedError
 from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.lowering.common import computed_along
 from armnnpy.compiler.lowering.dynamic_range import as_convolution
 from armnnpy.compiler.passes.expand_attention import expand_attention
 from armnnpy.compiler.passes.unroll import unroll
+from armnnpy.tensor import Array
 
 _LONGEST_SCAN = 256
 """As a reduction, each sum is computed on its own, so the work grows with the square of the length."""
@@ -32,13 +34,17 @@ def legalize_families(kernels: Sequence[Kernel], families: Container[type[Kernel
     return list(kernels) if For in families else unroll(kernels)
 
 
+def _order(length: int, step: int, start: int) -> Array:
+    return np.arange(length) * step + start
+
+
 def _as_reduction(scan: Scan) -> Reduce:
     outer, length, inner = scan.output.shape
     if length > _LONGEST_SCAN:
         raise DeclinedError(f"its running sums are at most {_LONGEST_SCAN} long")
-    shape, order = (outer, length, length, inner), np.arange(length, dtype=np.int32) * (-1 if scan.reverse else 1)
-    term_order = load(View.constant(order[:, None] + scan.exclusive).broadcast(shape))
-    sum_order = load(View.constant(order[:, None, None]).broadcast(shape))
+    shape, step = (outer, length, length, inner), -1 if scan.reverse else 1
+    term_order = computed_along(2, _order, (length, step, scan.exclusive), np.int32, shape)
+    sum_order = computed_along(1, _order, (length, step, 0), np.int32, shape)
     term = select(term_order <= sum_order, load(scan.source.reshape((outer, 1, length, inner)).broadcast(shape)), 0)
 
     def kept(view: View) -> View:

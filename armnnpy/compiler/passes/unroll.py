@@ -25,12 +25,13 @@ def unroll(kernels: Sequence[Kernel]) -> list[Kernel]:
         if kernel.count % 2:  # the values must start in the other tensors, to end in their own
             unrolled = [_moved(earlier, swapped) for earlier in unrolled]
         for number in range(kernel.count):
-            unrolled += _round(kernel, number, swapped if (kernel.count - number) % 2 else {})
+            unrolled += one_round(kernel, number, swapped if (kernel.count - number) % 2 else {})
     return unrolled
 
 
-def _round(loop: For, number: int, swapped: Mapping[Tensor, View]) -> Iterator[Kernel]:
-    homes = dict(swapped)
+def one_round(loop: For, number: int, carried: Mapping[Tensor, View]) -> Iterator[Kernel]:
+    """The kernels of this round, with no aliases. `carried` says where carried tensors lie in it."""
+    homes = dict(carried)
     for kernel in loop.inner:
         if isinstance(kernel, Point):
             homes[kernel.output.tensor] = kernel.items.slice(0, number, 1)

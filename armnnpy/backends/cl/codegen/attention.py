@@ -7,6 +7,7 @@ from typing import NamedTuple
 from armnnpy.backends.cl.codegen.access import component
 from armnnpy.backends.cl.codegen.common import unroll
 from armnnpy.backends.cl.codegen.indexing import Index, power_at_least
+from armnnpy.backends.cl.codegen.run_time import at_modest_sizes
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, map_views, select, substitute
@@ -14,6 +15,7 @@ from armnnpy.compiler.ir.kernels import Attention, Fold, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.expand_attention import score_of
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.sizes import is_fixed
 from armnnpy.utils.integers import align, ceil_div
 
 _SUMS, _PEAK, _TOTAL = (accumulator(Type.FLOAT, number) for number in range(3))
@@ -48,8 +50,12 @@ class AttentionTiling(NamedTuple):
     def span(self, shape: AttentionShape) -> int:
         return align(ceil_div(shape.keys, self.chunks), 4 * self.across)
 
+    def spans(self, shape: AttentionShape) -> int:
+        """How many runs of keys there are. With a run-time count of keys, the last ones may be empty."""
+        return ceil_div(shape.keys, self.span(shape)) if is_fixed(shape.keys) else self.chunks
+
     def blocks(self, shape: AttentionShape) -> int:
-        return shape.groups * ceil_div(shape.rows, self.rows * self.down) * ceil_div(shape.keys, self.span(shape))
+        return shape.groups * ceil_div(shape.rows, self.rows * self.down) * self.spans(shape)
 
     def tile_floats(self, shape: AttentionShape) -> int:
         keys = 4 * self.across
@@ -62,12 +68,15 @@ class AttentionTiling(NamedTuple):
 
 def fits(shape: AttentionShape, traits: Traits) -> bool:
     """Whether there is a tiling for work groups of any size. A persistent kernel keeps some local memory to itself."""
+    if not is_fixed(shape.depth, shape.width):  # they decide how many registers a thread needs
+        return False
     least = AttentionTiling(1, traits.max_group, 1, 1).local_bytes(shape)
     return max(shape.depth, shape.width) <= _MOST_DEPTH and least <= traits.local_bytes * 3 // 4 - 1024
 
 
 def tilings(shape: AttentionShape, traits: Traits) -> list[AttentionTiling]:
     """Those that fit the device, the best guess first."""
+    shape = at_modest_sizes(shape)
     found, sizes = [], (256, 128, 64) if traits.is_gpu else (16,)
     rooms = [traits.units * each for each in ((0, 1) if traits.in_sequence or not traits.is_gpu else (0, 2, 4))]
     for across, rows, size in itertools.product((16, 8, 4, 2, 1), (4, 2, 1), sizes):
@@ -100,8 +109,8 @@ def _time(shape: AttentionShape, tiling: AttentionTiling, traits: Traits) -> flo
 def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tuple[KernelCode, Reduce | None]:
     """The kernel's code, and the reduction that merges its chunks if it has several."""
     source, shape = Source(target), AttentionShape.of(kernel)
-    span = tiling.span(shape)
-    source.define(TILE_ROWS=tiling.rows, ACROSS=tiling.across, CHUNKS=ceil_div(shape.keys, span), SPAN=span)
+    chunks = tiling.spans(shape)
+    source.define(TILE_ROWS=tiling.rows, ACROSS=tiling.across, CHUNKS=chunks, SPAN=tiling.span(shape))
     source.define(TILE_FLOATS=tiling.tile_floats(shape), UNROLL_STEPS=unroll(power_at_least(16 / tiling.rows)))
     source.value_function(Signature("query_of", matrix_index(kernel), 4), load(kernel.query), kernel.query)
     for name, view in (("key", kernel.key), ("value", kernel.value)):
@@ -111,8 +120,8 @@ def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tupl
         source.define(**{f"{name}_along_keys".upper(): along_keys})
     define_scores(source, kernel, 4)
     merge = None
-    if span < shape.keys:
-        merge = _define_partial_finish(source, kernel, ceil_div(shape.keys, span))
+    if chunks > 1:
+        merge = _define_partial_finish(source, kernel, chunks)
     else:
         define_finish(source, kernel)
     source.include("attention")

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from armnnpy.backends.cl.codegen.attention import AttentionShape, define_finish, define_scores, matrix_index
 from armnnpy.backends.cl.codegen.common import define_spread
-from armnnpy.backends.cl.codegen.indexing import is_aligned, position, power_at_most
+from armnnpy.backends.cl.codegen.indexing import is_aligned, power_at_most
+from armnnpy.backends.cl.codegen.run_time import at_modest_sizes
 from armnnpy.backends.cl.codegen.source import KernelCode, Source, Target
 from armnnpy.backends.cl.codegen.tiling import WARP
 from armnnpy.backends.cl.traits import Traits
@@ -40,13 +41,14 @@ class WarpTiling(NamedTuple):
 
 def suits(kernel: Attention, traits: Traits) -> bool:
     """Whether to use them, given `fast_math`. A few rows are better spread over the device by the base kernel."""
-    shape = AttentionShape.of(kernel)
+    shape = at_modest_sizes(AttentionShape.of(kernel))
     is_in_pieces = all(size % _PIECE == 0 and size <= _MOST_DEPTH for size in (shape.depth, shape.width))
     return traits.tensor_cores and traits.max_group >= WARP and is_in_pieces and shape.rows >= _ROWS
 
 
 def tilings(shape: AttentionShape, traits: Traits) -> list[WarpTiling]:
     """Those that fit the device, the best guess first."""
+    shape = at_modest_sizes(shape)
     sizes = (64, 32, 16) if max(shape.depth, shape.width) <= 64 else (32, 16)
     found = [
         tiling
@@ -86,7 +88,7 @@ def generate(kernel: Attention, tiling: WarpTiling, target: Target) -> KernelCod
     source, shape = Source(target), AttentionShape.of(kernel)
     words = _value_words(shape)
     for name, view, count in (("QUERY", kernel.query, 4), ("KEY", kernel.key, 4), ("VALUE", kernel.value, words)):
-        loaded = source.operand(view.tensor).load_words(position(view, matrix_index(kernel)), count)
+        loaded = source.operand(view.tensor).load_words(source.position(view, matrix_index(kernel)), count)
         source.macro(f"{name}(group, row, column)", loaded)
     source.macro("HAS_KEY(key)", "true" if shape.keys % (tiling.split * tiling.keys) == 0 else "((key) < KEYS)")
     source.define(SPLIT=tiling.split, TILE_KEYS=tiling.keys, VALUE_WORDS=words, IS_PACKED=False, SUM="float")

@@ -14,6 +14,7 @@ from armnnpy.compiler.ir.expr import Expr, Op, transform
 from armnnpy.compiler.ir.kernels import Kernel, Sliding, Weighted
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.sizes import common_divisor, upper_bound
 from armnnpy.tensor import Array
 
 _LARGEST_HALF = 65504
@@ -27,13 +28,15 @@ def define_geometry(source: Source, kernel: Sliding, overshoots: bool = False) -
     operand, view = _with_round_rows(source.operand(kernel.source.tensor), kernel.source)
     window = kernel.window
     spans = zip(window.output, window.stride, window.size, window.dilation, view.shape[1:3])
-    overhangs = any((count - 1) * stride + (size - 1) * step >= limit for count, stride, size, step, limit in spans)
+    excesses = ((count - 1) * stride + (size - 1) * step - limit for count, stride, size, step, limit in spans)
+    overhangs = any(upper_bound(excess) >= 0 for excess in excesses)
+    steps = [f"({source.number(stride)})" for stride in view.strides[:3]]
     for axis, letter in enumerate("YX"):
         sizes = {"TAPS": window.size, "STRIDE": window.stride, "DILATION": window.dilation}
         source.define(**{f"{name}_{letter}": pair[axis] for name, pair in sizes.items()})
-        source.define(**{f"PAD_{letter}": window.pads[axis][0], f"SOURCE_STEP_{letter}": f"({view.strides[axis + 1]})"})
+        source.define(**{f"PAD_{letter}": window.pads[axis][0], f"SOURCE_STEP_{letter}": steps[axis + 1]})
     source.define(IN_H=view.shape[1], IN_W=view.shape[2], OUT_H=kernel.output.shape[1], OUT_W=kernel.output.shape[2])
-    source.define(SOURCE_OFFSET=view.offset, SOURCE_STEP_N=f"({view.strides[0]})", PIXELS=pixels(kernel))
+    source.define(SOURCE_OFFSET=view.offset, SOURCE_STEP_N=steps[0], PIXELS=pixels(kernel))
     source.define(IS_PADDED=overshoots or overhangs or any(before for before, _ in window.pads))
     source.include("geometry")
     return operand
@@ -42,8 +45,9 @@ def define_geometry(source: Source, kernel: Sliding, overshoots: bool = False) -
 def _with_round_rows(operand: Operand, view: View) -> tuple[Operand, View]:
     """Counts an image's rows as a power of two apart, so that finding a texel takes a shift and no division."""
     image, (_, height, width, depth) = operand.layout.image, view.shape
-    pitch = power_at_least(width * depth)
-    if not image or not view.is_whole or image[0] * TEXEL != width * depth or pitch * image[1] >= 2**31:
+    if not image or not view.is_whole or image[0] * TEXEL != width * depth:
+        return operand, view
+    if (pitch := power_at_least(width * depth)) * image[1] >= 2**31:
         return operand, view
     layout = operand.layout._replace(image=(pitch // TEXEL, image[1]))
     return operand._replace(layout=layout), dataclasses.replace(view, strides=(height * pitch, pitch, depth, 1))
@@ -60,7 +64,8 @@ def pixels(kernel: Kernel) -> int:
 
 def channel_alignment(view: View, depth: int) -> int:
     """The widest vector, up to 16 elements, that any `depth` channels from a multiple of that can be read in."""
-    return math.gcd(16, depth, view.offset, *(stride for size, stride in zip(view.shape, view.strides[:3]) if size > 1))
+    strides = (stride for size, stride in zip(view.shape, view.strides[:3]) if size != 1)
+    return common_divisor(16, depth, view.offset, *strides)
 
 
 def biased_epilogue(kernel: Kernel, bias: Array | None) -> Expr:

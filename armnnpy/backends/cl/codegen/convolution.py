@@ -64,7 +64,9 @@ def generate(kernel: Convolution, tiling: Tiling, target: Target) -> KernelCode:
         _define_terms(source, weights, product, packed)
 
     def by_group(view: View) -> View:
-        return view.reshape((*view.shape[:3], product.groups, product.columns))
+        *outer, step = view.strides
+        shape = (*view.shape[:3], product.groups, product.columns)
+        return View(view.tensor, shape, (*outer, product.columns * step, step), view.offset)
 
     index = {"group": [3], "row": [0, 1, 2], "column": [4]}
     define_finish(source, map_views(biased_epilogue(kernel, bias), by_group), by_group(kernel.output), index)

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from armnnpy.backends.cl.codegen.run_time import at_modest_sizes
 from armnnpy.backends.cl.codegen.tiling import WARP, ProductShape, Tiling, candidates
 from armnnpy.backends.cl.traits import Traits
+from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Array
 from armnnpy.utils.integers import ceil_div
 
 MOST_VARIANTS = 64
 
 _LINE_BYTES = 128
+_SHORTER = 4
+"""A tiling for a run-time count of rows should also suit this many times fewer."""
 
 # Microseconds for one of each kind of work, without and with tensor cores. Fitted to an H200's times.
 _PRICES = {
@@ -35,18 +39,27 @@ _PRICES = {
 }
 
 
-@functools.lru_cache(maxsize=1024)
 def ranked(product: ProductShape, traits: Traits) -> dict[Tiling, float]:
     """The most promising tilings that fit the device, the best first. On a GPU the figures are microseconds."""
+    return _ranked(at_modest_sizes(product), traits, not is_fixed(product.rows))
+
+
+@functools.lru_cache(maxsize=1024)
+def _ranked(product: ProductShape, traits: Traits, has_open_rows: bool) -> dict[Tiling, float]:
     found = candidates(product, traits)
-    if traits.is_gpu:
-        amounts = work(product, found, traits)
-        times = sum(amounts[kind] * prices[product.tensor_cores] for kind, prices in _PRICES.items())
-    else:
-        times = _time_on_a_cpu(product, found)
-    order = np.argsort(times, kind="stable")[:MOST_VARIANTS]
+    times = scores = _times(product, found, traits)
+    if has_open_rows:  # large tiles leave most of the device idle on a shorter input
+        scores = times * _times(product._replace(rows=ceil_div(product.rows, _SHORTER)), found, traits)
+    order = np.argsort(scores, kind="stable")[:MOST_VARIANTS]
     tilings = map(Tiling._make, np.array(found).T[order].tolist())
     return dict(zip(tilings, np.asarray(times)[order].tolist()))
+
+
+def _times(product: ProductShape, tilings: Tiling, traits: Traits) -> Any:
+    if not traits.is_gpu:
+        return _time_on_a_cpu(product, tilings)
+    amounts = work(product, tilings, traits)
+    return sum(amounts[kind] * prices[product.tensor_cores] for kind, prices in _PRICES.items())
 
 
 def work(product: ProductShape, tiling: Tiling, traits: Traits) -> dict[str, Any]:

@@ -10,12 +10,14 @@ import numpy as np
 from armnnpy.backends.cl.codegen.access import vector
 from armnnpy.backends.cl.codegen.common import define_spread, unroll
 from armnnpy.backends.cl.codegen.indexing import power_at_most
+from armnnpy.backends.cl.codegen.run_time import at_modest_sizes
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.backends.cl.traits import Dot, Traits
 from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, load, substitute, views_in
 from armnnpy.compiler.ir.kernels import DynamicRangeProduct
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.lowering.hybrid import asymmetric_scale, steps_of, symmetric_bound, zero_point
+from armnnpy.sizes import modest
 from armnnpy.utils.integers import ceil_div
 
 FEW_ROWS = 8
@@ -86,11 +88,12 @@ def suits(kernel: DynamicRangeProduct, traits: Traits) -> bool:
     """Whether to use this kernel. For many rows a convolution is faster, unless it must widen the weights to floats."""
     shape = PackedShape.of(kernel)
     fits = PackedTiling(traits.max_group, 1, 1, 1).local_bytes(shape) <= traits.local_bytes * 3 // 4 - 1024
-    return fits and (shape.rows <= FEW_ROWS or kernel.weights.blocks > 1)
+    return fits and (modest(shape.rows) <= FEW_ROWS or kernel.weights.blocks > 1)
 
 
 def tilings(shape: PackedShape, traits: Traits) -> list[PackedTiling]:
     """Those that fit the device, the best guess first."""
+    shape = at_modest_sizes(shape)
     threads, found = power_at_most(traits.group_near(256 if traits.is_gpu else 8)), []
     for rows, along in itertools.product((1, 2, 4, FEW_ROWS), (2, 4, 8, 16, 32) if threads > 1 else (1,)):
         tiling = PackedTiling(threads, rows, along, 1)

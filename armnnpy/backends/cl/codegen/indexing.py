@@ -1,7 +1,7 @@
 """Positions in views, as OpenCL C."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from armnnpy.compiler.ir.view import View
@@ -25,26 +25,26 @@ def runs(view: View, axes: Sequence[int]) -> list[tuple[int, int]]:
     found: list[tuple[int, int]] = []
     for axis in reversed(axes):
         size, stride = view.shape[axis], view.strides[axis]
-        if size > 1 and found and stride == found[-1][0] * found[-1][1]:
+        if size != 1 and found and stride == found[-1][0] * found[-1][1]:
             found[-1] = found[-1][0] * size, found[-1][1]
-        elif size > 1:
+        elif size != 1:
             found.append((size, stride))
     return found
 
 
-def position(view: View, index: Index, lane: int = 0) -> str:
-    """Where the element is in the view's tensor, as an int."""
+def position(view: View, index: Index, number: Callable[[int], str], lane: int = 0) -> str:
+    """Where the element is in the view's tensor, as an int. `number` writes a size, a stride or an offset."""
     terms, last = [], list(index)[-1]
     for name, axes in index.items():
         variable = f"({name} + {lane})" if lane and name == last else name
         inside, total = 1, extent(view, axes)
         for size, stride in runs(view, axes):
-            digit = variable if inside == 1 else f"{variable} / {inside}"
+            digit = variable if inside == 1 else f"{variable} / {number(inside)}"
             inside *= size
-            digit = digit if inside == total else f"{digit} % {size}"
+            digit = digit if inside == total else f"{digit} % {number(size)}"
             if stride:
-                terms.append(f"(int)({digit})" + (f" * {stride}" if stride != 1 else ""))
-    return " + ".join([*terms, str(view.offset)] if view.offset or not terms else terms)
+                terms.append(f"(int)({digit})" + (f" * {number(stride)}" if stride != 1 else ""))
+    return " + ".join([*terms, number(view.offset)] if view.offset or not terms else terms)
 
 
 def is_aligned(view: View, index: Index, lanes: int) -> bool:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from armnnpy.backends.cl.codegen.run_time import ROUND
 from armnnpy.backends.cl.codegen.source import KernelCode, kernel_file
 from armnnpy.backends.cl.traits import Traits
+from armnnpy.sizes import is_fixed
 from armnnpy.utils.integers import ceil_div
 
 SEQUENCE = "sequence"
@@ -32,13 +34,17 @@ class SequenceEntry(NamedTuple):
 
 
 def single_program(code: KernelCode, traits: Traits) -> str:
-    parameters = (operand.declaration(tensor in code.written, "restrict") for tensor, operand in code.operands.items())
+    parameters = [operand.declaration(tensor in code.written, "restrict") for tensor, operand in code.operands.items()]
+    parameters += [f"uint {ROUND}"] if code.in_loop else []
     macros = {"NAME": code.name, "OWN_PARAMETERS": ", ".join(parameters)}
     return "\n".join([_prelude([code], traits, macros), code.text, kernel_file("single")])
 
 
 def sequence_program(calls: Sequence[SequenceEntry], buffers: int, traits: Traits) -> str:
-    """A persistent kernel. It takes the counters, the constants, and this many buffers named b0, b1 and so on."""
+    """A persistent kernel. It takes the counters, the constants, and this many buffers named b0, b1 and so on.
+
+    If its steps are the body of a loop, it also takes which rounds to run.
+    """
     units: dict[tuple[str, int, tuple[bool, ...]], dict[int, SequenceEntry]] = {}
     for step, call in enumerate(calls):
         units.setdefault((call.code.text, call.code.groups, call.in_buffers), {})[step] = call
@@ -57,7 +63,8 @@ def sequence_program(calls: Sequence[SequenceEntry], buffers: int, traits: Trait
         macros |= _argument_table(calls, buffers)
     prelude = _prelude([call.code for call in calls], traits, macros)
     texts = [_isolated(text, number) for number, (text, *_) in enumerate(units)]
-    return "\n".join([prelude, *texts, kernel_file(SEQUENCE)])
+    entry = "loop_entry" if calls[0].code.in_loop else "sequence_entry"
+    return "\n".join([prelude, *texts, kernel_file(SEQUENCE), kernel_file(entry)])
 
 
 def _argument_table(calls: Sequence[SequenceEntry], buffers: int) -> dict[str, object]:
@@ -75,8 +82,12 @@ def _case(unit: int, steps: Mapping[int, SequenceEntry]) -> str:
     code, tickets = next(iter(steps.values())).code, max(1, *(call.tickets for call in steps.values()))
     pointers = [f"({each.pointer_type})({_address(steps, index)})" for index, each in enumerate(code.operands.values())]
     labels = " ".join(f"case {step}:" for step in steps)
-    call = f"run_{unit}_({', '.join(pointers)}, PLACE({code.threads}))"
-    return f"{labels} RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+    arguments = ", ".join([*pointers, ROUND] if code.in_loop else pointers)
+    call = f"run_{unit}_({arguments}, PLACE({code.threads}))"
+    if is_fixed(code.groups):
+        return f"{labels} RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+    run = f"if (share < blocks) RUN_BLOCKS({tickets}, blocks, {code.local_bytes}, {call})"
+    return f"{labels} {{ const uint blocks = block_count_{unit}_({arguments}); {run} }} break;"
 
 
 def _address(steps: Mapping[int, SequenceEntry], index: int) -> str:

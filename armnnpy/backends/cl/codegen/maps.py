@@ -13,6 +13,7 @@ from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Kernel, Map
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.sizes import is_fixed, upper_bound
 from armnnpy.utils.integers import ceil_div
 
 _MOST_MERGED = 12
@@ -69,7 +70,7 @@ def generate(maps: Sequence[Map], target: Target) -> KernelCode:
         lanes = next((each for each in _worthwhile_lanes(kernel, target) if is_aligned(output, index, each)), 1)
         lanes = lanes if shift is None else 1
         source.store_function(Signature(f"map{number}", index, lanes), kernel.epilogue, output, shift)
-        calls.insert(0, f"MAP(map{number}, {groups}u, {output.size}u, {lanes})")
+        calls.insert(0, f"MAP(map{number}, {source.unsigned(groups)}, {source.unsigned(output.size)}, {lanes})")
         groups += ceil_div(output.size, lanes * threads)
     source.define(MAPS=" ".join(calls))
     source.include("map")
@@ -81,7 +82,7 @@ def _worthwhile_lanes(kernel: Map, target: Target) -> list[int]:
 
     In a persistent kernel it is quicker still as one block, which can follow another such step without waiting.
     """
-    size, traits = kernel.output.size, target.traits
+    size, traits = upper_bound(kernel.output.size), target.traits
     if target.layouts[kernel.output.tensor].image or size > 256 * traits.units:
         return [TEXEL]
     if traits.in_sequence and size > traits.max_group:
@@ -92,6 +93,8 @@ def _worthwhile_lanes(kernel: Map, target: Target) -> list[int]:
 def _may_overlap(first: View, second: View) -> bool:
     if first.tensor is not second.tensor:
         return False
+    if not all(is_fixed(*view.tensor.shape, *view.shape, *view.strides, view.offset) for view in (first, second)):
+        return True
     # numpy solves this from the strides alone: the memory is never touched.
     cells = np.empty(first.tensor.info.size, np.uint8)
     a, b = (np.ndarray(view.shape, np.uint8, cells, view.offset, view.strides) for view in (first, second))

@@ -8,6 +8,7 @@ from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Ta
 from armnnpy.backends.cl.codegen.tiling import ProductShape, Tiling, define_finish, define_tile
 from armnnpy.compiler.ir.expr import load
 from armnnpy.compiler.ir.kernels import MatMul
+from armnnpy.sizes import common_divisor
 
 
 def generate(kernel: MatMul, tiling: Tiling, target: Target) -> KernelCode:
@@ -30,6 +31,6 @@ def generate(kernel: MatMul, tiling: Tiling, target: Target) -> KernelCode:
 def product_of(kernel: MatMul) -> ProductShape:
     *batch, rows, columns = kernel.output.shape
     depth = kernel.left.shape[-1]
-    step = math.gcd(depth, 4)
+    step = common_divisor(depth, 4)
     dtype = kernel.left.dtype
     return ProductShape(math.prod(batch), rows, columns, depth // step, step, step * dtype.itemsize, dtype.kind != "f")

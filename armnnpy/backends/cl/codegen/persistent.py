@@ -11,6 +11,7 @@ from armnnpy.backends.cl.codegen import attention_tensor_cores
 from armnnpy.backends.cl.codegen.attention import AttentionShape
 from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, MatMul
+from armnnpy.sizes import modest
 
 _REGISTERS = 255
 """A persistent kernel has one work group on each compute unit, so each thread may use every register it can address."""
@@ -47,18 +48,19 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
 def _load(kernels: Sequence[Kernel], target: Target) -> float:
     """The kernels' work, as a share of the most that a step should have."""
     views = {view for kernel in kernels for view in (kernel.output, *kernel.sources)}
-    moved = sum(min(view.size, view.tensor.info.size) * target.layouts[view.tensor].dtype.itemsize for view in views)
+    counts = {view: min(modest(view.size), modest(view.tensor.info.size)) for view in views}
+    moved = sum(count * target.layouts[view.tensor].dtype.itemsize for view, count in counts.items())
     work = sum(_product_work(kernel, target) for kernel in kernels)
     return max(moved / _MOST_BYTES, work) / target.traits.units
 
 
 def _product_work(kernel: Kernel, target: Target) -> float:
     if isinstance(kernel, MatMul):
-        return kernel.output.size * kernel.left.shape[-1] / _MOST_PRODUCTS
+        return modest(kernel.output.size * kernel.left.shape[-1]) / _MOST_PRODUCTS
     if isinstance(kernel, DynamicRangeProduct):
-        return kernel.output.size * kernel.weights.depth / _MOST_PRODUCTS
+        return modest(kernel.output.size) * kernel.weights.depth / _MOST_PRODUCTS
     if isinstance(kernel, Attention):
-        groups, rows, keys, depth, width = AttentionShape.of(kernel)
+        groups, rows, keys, depth, width = map(modest, AttentionShape.of(kernel))
         is_narrow = target.fast_math and attention_tensor_cores.suits(kernel, target.traits)
         # Its groups are about as few and as large in a launch of its own, so it loses less here than a product does.
         return groups * rows * keys * (depth + width) / 2 / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
@@ -66,4 +68,4 @@ def _product_work(kernel: Kernel, target: Target) -> float:
         return 0
     is_narrow = target.traits.tensor_cores and (kernel.source.dtype.itemsize == 1 or target.fast_math)
     terms = math.prod(kernel.weights.shape[1:])
-    return kernel.output.size * terms / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
+    return modest(kernel.output.size) * terms / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)

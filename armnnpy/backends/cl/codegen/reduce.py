@@ -7,13 +7,14 @@ import numpy as np
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES, Operand
 from armnnpy.backends.cl.codegen.reduce_pairs import StagePair
-from armnnpy.backends.cl.codegen.reduce_shape import ThreadPlan, index_of, main_view
+from armnnpy.backends.cl.codegen.reduce_shape import ThreadPlan, index_of, kept_count, main_view
 from armnnpy.backends.cl.codegen.render import literal
 from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Target
 from armnnpy.compiler.ir.expr import Expr, Load, Type, accumulator, transform
 from armnnpy.compiler.ir.kernels import Fold, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.split_reduction import ARG_FOLDS
+from armnnpy.sizes import upper_bound
 from armnnpy.utils.integers import align, ceil_div
 
 _EXTREME = -2
@@ -28,10 +29,11 @@ def generate(kernel: Reduce, plan: ThreadPlan, target: Target, partials: Sequenc
     A second one takes the position of an ARG fold's total, or the other total of a pair of stages.
     """
     source, index = Source(target), index_of(kernel, plan.is_inner)
-    kept, staged = math.prod(kernel.shape) // kernel.count, plan.staged
+    kept, staged = kept_count(kernel), plan.staged
     keeps_shape = kernel.keeps_shape and not partials
     pair = StagePair.of(kernel) if plan.is_paired else None
-    source.define(KEPT=f"{kept}u", COUNT=f"{kernel.count}u", CHUNKS=plan.chunks, SPAN=f"{plan.span}u")
+    source.define(KEPT=source.unsigned(kept), COUNT=source.unsigned(kernel.count))
+    source.define(CHUNKS=plan.chunks, SPAN=source.unsigned(plan.span))
     source.define(ACROSS=plan.across, ALONG=plan.along, BATCH=plan.batch, IS_INNER=plan.is_inner)
     source.define(KEPT_LANES=plan.kept_lanes, FOLDED_LANES=plan.folded_lanes, KEEPS_SHAPE=keeps_shape)
     source.define(WHOLE_BATCHES=kernel.count % (plan.batch * plan.along * plan.folded_lanes) == 0)
@@ -54,7 +56,7 @@ def generate(kernel: Reduce, plan: ThreadPlan, target: Target, partials: Sequenc
         return accumulator(node.type, _STAGED) if is_staged else node
 
     if staged:
-        source.define(STAGED_SOURCE=f"({source.operand(staged.tensor).name} + {staged.offset})")
+        source.define(STAGED_SOURCE=f"({source.operand(staged.tensor).name} + {source.number(staged.offset)})")
         source.define(STAGED=Operand.local(target.layouts[staged.tensor], "scratch").name)
     for number, (_, term) in enumerate(kernel.stages[:1] if pair else kernel.stages):
         extras = "const Results *results, local uchar *row"
@@ -110,7 +112,7 @@ def _define_stage(source: Source, number: int, stage: Stage, plan: ThreadPlan) -
     if kind in (Type.INT, Type.LONG):
         limits = np.iinfo(kind.value).min, np.iinfo(kind.value).max
     start = {Fold.SUM: 0, Fold.PROD: 1, Fold.MAX: limits[0], Fold.MIN: limits[1]}[ARG_FOLDS.get(fold, fold)]
-    is_long = plan.span > 16 * plan.along * plan.folded_lanes and plan.span > plan.batch * plan.along
+    is_long = upper_bound(plan.span) > max(16 * plan.folded_lanes, plan.batch) * plan.along
     source.define(
         STAGE=number,
         TERM_OF=f"term{number}",

@@ -1,7 +1,6 @@
 """How GpuAcc cuts a long reduction in two: one launch folds chunks of the terms, and the next their totals."""
 
 import dataclasses
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from armnnpy.compiler.ir.expr import load
 from armnnpy.compiler.ir.kernels import Reduce
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.split_reduction import ARG_FOLDS, Partials
+from armnnpy.sizes import common_divisor, upper_bound
 from armnnpy.tensor import Shape
 
 _NARROWEST_COLUMNS = 32
@@ -96,7 +96,7 @@ def _interleaved(kernel: Reduce, ways: int) -> Reduce:
 def _interleaving(kernel: Reduce, target: Target) -> int:
     """How many neighbouring pixels to fold apart."""
     rank, view = len(kernel.shape), main_view(kernel)
-    if rank < 2 or kernel.axes[-1] != rank - 2 or kernel.shape[-1] >= _NARROWEST_COLUMNS:
+    if rank < 2 or kernel.axes[-1] != rank - 2 or upper_bound(kernel.shape[-1]) >= _NARROWEST_COLUMNS:
         return 1
     lanes = widest_vector(view, target)
-    return math.gcd(kernel.shape[-2], 4 * lanes // math.gcd(kernel.shape[-1], 4 * lanes))
+    return common_divisor(kernel.shape[-2], 4 * lanes // common_divisor(kernel.shape[-1], 4 * lanes))

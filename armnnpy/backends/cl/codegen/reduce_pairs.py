@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from armnnpy.compiler.ir.expr import Expr, Op, Type, accumulator, select
 from armnnpy.compiler.ir.kernels import Fold, Reduce, Stage
+from armnnpy.sizes import is_fixed
 
 
 class StagePair(Enum):
@@ -15,9 +16,12 @@ class StagePair(Enum):
 
     @staticmethod
     def of(kernel: Reduce) -> "StagePair | None":
-        """A reduction with an output for each term has none, since it reads its terms again anyway."""
+        """A reduction with an output for each term has none, since it reads its terms again anyway.
+
+        Nor has one with a run-time count of terms: merging chunks takes a table of their counts.
+        """
         term = kernel.stages[0].term
-        if kernel.keeps_shape or term.type is not Type.FLOAT:
+        if kernel.keeps_shape or term.type is not Type.FLOAT or not is_fixed(kernel.count):
             return None
         return next((pair for pair in StagePair if kernel.stages == pair.stages(term, kernel.count)), None)
 

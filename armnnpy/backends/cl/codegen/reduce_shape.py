@@ -9,7 +9,8 @@ from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Reduce
 from armnnpy.compiler.ir.view import View
-from armnnpy.utils.integers import ceil_div
+from armnnpy.sizes import is_fixed, modest
+from armnnpy.utils.integers import align, ceil_div
 
 _VECTOR_BYTES = 16
 _LONGEST_STAGED_ROW = 128
@@ -58,10 +59,15 @@ def index_of(kernel: Reduce, is_inner: bool) -> Index:
     return {"kept": kept, "folded": kernel.axes} if is_inner else {"folded": kernel.axes, "kept": kept}
 
 
+def kept_count(kernel: Reduce) -> int:
+    """How many sets of terms there are."""
+    return math.prod(size for axis, size in enumerate(kernel.shape) if axis not in kernel.axes)
+
+
 def main_view(kernel: Reduce) -> View:
     """The view that the stages read most of."""
     views = views_in(stage.term for stage in kernel.stages) or [kernel.output.broadcast(kernel.shape)]
-    return max(views, key=lambda view: math.prod(size for size, step in zip(view.shape, view.strides) if step))
+    return max(views, key=lambda view: math.prod(modest(size) for size, step in zip(view.shape, view.strides) if step))
 
 
 def widest_vector(view: View, target: Target) -> int:
@@ -69,16 +75,17 @@ def widest_vector(view: View, target: Target) -> int:
 
 
 def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chunk: bool) -> ThreadPlan:
-    view, count, traits = main_view(kernel), kernel.count, target.traits
-    kept = math.prod(kernel.shape) // count
+    view, traits = main_view(kernel), target.traits
+    kept, count = modest(kept_count(kernel)), _count_to_plan_for(kernel)
+    size = kept * count
     moving = [axis for axis in range(len(kernel.shape)) if view.varies_along(axis)]
-    is_inner = bool(moving) and min(moving, key=lambda axis: abs(view.strides[axis])) in kernel.axes
+    is_inner = bool(moving) and min(moving, key=lambda axis: abs(modest(view.strides[axis]))) in kernel.axes
     index, wanted = index_of(kernel, is_inner), max(variant.load * traits.units, 1)
     pair, lanes = StagePair.of(kernel), widest_vector(view, target)
     if pair and not is_inner:  # each lane then has five running values
         lanes = min(lanes, 4)
     # A small reduction is quickest with as many threads as it can use.
-    while lanes > 1 and (not is_aligned(view, index, lanes) or view.size < lanes * min(wanted, 64 * traits.units)):
+    while lanes > 1 and (not is_aligned(view, index, lanes) or size < lanes * min(wanted, 64 * traits.units)):
         lanes //= 2
     columns, steps = (kept, ceil_div(count, lanes)) if is_inner else (ceil_div(kept, lanes), count)
     local_bytes = traits.local_bytes - 1024
@@ -109,20 +116,31 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
     # How many times more work the device has room for.
     starved = wanted / (columns * along) if traits.is_gpu else traits.units * 4 / ceil_div(columns, across)
     chunks = 1
-    if may_chunk and starved >= 2 and view.size >= _SMALLEST_CHUNKED // (8 if traits.in_sequence else 1):
+    if may_chunk and starved >= 2 and size >= _SMALLEST_CHUNKED // (8 if traits.in_sequence else 1):
         chunks = max(min(math.ceil(starved), steps // (along * variant.batch * 2)), 1)
         if is_inner and traits.is_gpu:  # with many short chunks, no unit is left working alone at the end
             chunks = max(chunks, min(steps // (along * _TURNS_PER_CHUNK), 16 * chunks))
     turns = ceil_div(steps, along * chunks)
     batch = ceil_div(turns, ceil_div(turns, variant.batch))
     span = ceil_div(turns, batch) * batch * along * (lanes if is_inner else 1)
-    return ThreadPlan(is_inner, lanes, across, along, batch, ceil_div(count, span), span, None, is_paired)
+    chunks = ceil_div(count, span)
+    if not is_fixed(kernel.count):  # the chunks stay as many, and the last ones may be empty
+        span = align(ceil_div(kernel.count, chunks), batch * along * (lanes if is_inner else 1))
+    return ThreadPlan(is_inner, lanes, across, along, batch, chunks, span, None, is_paired)
+
+
+def _count_to_plan_for(kernel: Reduce) -> int:
+    """A few sums of run-time length are planned as long ones. Idle threads cost little, and too few cost much."""
+    kept, count = kept_count(kernel), modest(kernel.count)
+    if is_fixed(kernel.count) or not is_fixed(kept) or kernel.keeps_shape:
+        return count
+    return max(count, ceil_div(_SMALLEST_CHUNKED, kept))
 
 
 def _innermost(kernel: Reduce, view: View) -> int:
     """How many kept elements lie side by side."""
     last = max(kernel.axes, default=-1)
-    return math.prod(view.shape[last + 1 :])
+    return modest(math.prod(view.shape[last + 1 :]))
 
 
 def _staged_plan(kernel: Reduce, view: View, is_unaligned: bool, threads: int, target: Target) -> ThreadPlan | None:
@@ -130,13 +148,14 @@ def _staged_plan(kernel: Reduce, view: View, is_unaligned: bool, threads: int, t
     count, traits, layout = kernel.count, target.traits, target.layouts[view.tensor]
     size, lanes = layout.dtype.itemsize, _VECTOR_BYTES // layout.dtype.itemsize
     is_run = view.is_dense and view.offset % lanes == 0 and kernel.axes == (len(kernel.shape) - 1,)
-    if not (traits.is_gpu and is_unaligned and is_run and 4 < count <= _LONGEST_STAGED_ROW) or layout.image:
+    is_short = is_fixed(count) and 4 < count <= _LONGEST_STAGED_ROW
+    if not (traits.is_gpu and is_unaligned and is_run and is_short) or layout.image:
         return None
     across = min(threads, power_at_most(traits.local_bytes / 2 / (count * size)))
     along = min(power_at_least(count * size / 128), threads // across)
     if StagePair.of(kernel) is StagePair.EXPONENTIALS:  # measured: sharing so short a row costs more than it saves
         along = 1
-    if across < lanes or view.size < across * count * traits.units:
+    if across < lanes or modest(view.size) < across * count * traits.units:
         return None
     batch = ceil_div(count, along)
     return ThreadPlan(True, 1, across, along, batch, 1, batch * along, view)

@@ -2,18 +2,22 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from armnnpy.backends.cl.codegen.access import VALUE_TYPES, Operand, component, vector
 from armnnpy.backends.cl.codegen.indexing import Index, extent, is_aligned, is_uniform, position
 from armnnpy.backends.cl.codegen.layout import Layouts
 from armnnpy.backends.cl.codegen.render import literal, operation
+from armnnpy.backends.cl.codegen.run_time import ROUND, SIZES, SizeSlots, with_arguments_passed_on
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Load, nodes
-from armnnpy.compiler.ir.view import View
+from armnnpy.compiler.ir.view import SizeTable, View
 from armnnpy.network import Tensor
+from armnnpy.sizes import Size, is_fixed, split_round, upper_bound
 from armnnpy.tensor import TensorInfo
 
 FAULT = Tensor(TensorInfo((1,), "int32"))
@@ -27,6 +31,9 @@ class Target:
     traits: Traits
     layouts: Layouts
     fast_math: bool = False
+    slots: SizeSlots = field(default_factory=SizeSlots)
+    in_loop: bool = False
+    """Whether kernels take the round of a loop as their last argument."""
 
 
 class KernelCode(NamedTuple):
@@ -37,9 +44,10 @@ class KernelCode(NamedTuple):
     operands: dict[Tensor, Operand]
     written: set[Tensor]
     groups: int
-    """How many blocks there are, each for one work group."""
+    """How many blocks there are, each for one work group. If that is a run-time size, `block_count` gives it too."""
     threads: int
     local_bytes: int
+    in_loop: bool
 
 
 class Signature(NamedTuple):
@@ -69,9 +77,23 @@ class Source:
             self._written.add(tensor)
         return self._operands.setdefault(tensor, Operand(f"p{len(self._operands)}", self.target.layouts[tensor]))
 
+    def number(self, value: int) -> str:
+        """An int: a literal, or what works it out from the kernel's arguments."""
+        start, step = split_round(value)
+        if step:
+            return f"({self.number(start)} + (int){ROUND} * {self.number(step)})"
+        return str(value) if is_fixed(value) else f"{self.operand(SIZES).name}[{self.target.slots[value]}]"
+
+    def unsigned(self, value: int) -> str:
+        return f"{value}u" if is_fixed(value) else f"((uint){self.number(value)})"
+
+    def position(self, view: View, index: Index, lane: int = 0) -> str:
+        return position(view, index, self.number, lane)
+
     def define(self, **macros: object) -> None:
         for name, value in macros.items():
-            self.macro(name, str(int(value) if isinstance(value, bool) else value))
+            text = self.number(value) if isinstance(value, Size) else int(value) if isinstance(value, bool) else value
+            self.macro(name, str(text))
 
     def macro(self, head: str, body: str) -> None:
         self._parts.append(f"#undef {head.partition('(')[0]}\n#define {head} {body}")
@@ -92,9 +114,9 @@ class Source:
 
         def store(values: dict[int, str]) -> list[str]:
             if len(values) == signature.lanes and is_aligned(output, index, signature.lanes):
-                return [*before, operand.store(position(output, index) + moved, list(values.values()))]
-            stores = (operand.store(position(output, index, lane) + moved, [value]) for lane, value in values.items())
-            return [*before, *stores]
+                return [*before, operand.store(self.position(output, index) + moved, list(values.values()))]
+            places = (self.position(output, index, lane) + moved for lane in values)
+            return [*before, *(operand.store(place, [value]) for place, value in zip(places, values.values()))]
 
         self._function(signature, root, output, store)
 
@@ -109,18 +131,25 @@ class Source:
         )
 
     def code(self, name: str, groups: int, threads: int, local_bytes: int = 0) -> KernelCode:
+        if not is_fixed(groups):
+            self._parts.append(f"INLINE uint block_count(PARAMETERS) {{ return {self.number(groups)}; }}")
         # In a sequence, other work groups wrote the sources. `restrict` could have them read through a stale cache.
-        parameters = []
+        parameters, arguments, in_loop = [], [operand.name for operand in self._operands.values()], self.target.in_loop
         for tensor, operand in self._operands.items():
-            is_written = tensor in self._written
-            parameters.append(operand.declaration(is_written, "RESTRICT" if is_written or tensor.is_constant else ""))
+            is_written, is_steady = tensor in self._written, tensor.is_constant or tensor is SIZES
+            parameters.append(operand.declaration(is_written, "RESTRICT" if is_written or is_steady else ""))
+        if in_loop:
+            parameters.append(f"uint {ROUND}")
+            arguments.append(ROUND)
         head = [
             f"#define PARAMETERS {', '.join(parameters)}",
-            f"#define ARGUMENTS {', '.join(operand.name for operand in self._operands.values())}",
+            f"#define ARGUMENTS {', '.join(arguments)}",
             f"#define THREADS {threads}",
         ]
         text = "\n".join([*head, *self._parts])
-        return KernelCode(name, text, self._operands, self._written, groups, threads, local_bytes)
+        if in_loop or SIZES in self._operands:
+            text = with_arguments_passed_on(text)
+        return KernelCode(name, text, self._operands, self._written, groups, threads, local_bytes, in_loop)
 
     def _function(
         self, signature: Signature, root: Expr, domain: View, finish: Callable[[dict[int, str]], list[str]]
@@ -137,10 +166,11 @@ class Source:
         if size % lanes == 0:
             lines = body(range(lanes))
         else:
-            if size > lanes and is_aligned(domain, index, lanes):
-                lines = [f"if ({variable} + {lanes} <= {size}) {{", *body(range(lanes)), "  return;", "}"]
-            for lane in range(size % lanes if lines or size < lanes else lanes):
-                lines += [f"if ({variable} + {lane} < {size}) {{", *body([lane]), "}"]
+            is_short, end = is_fixed(size) and size < lanes, self.number(size)
+            if not is_short and is_aligned(domain, index, lanes):
+                lines = [f"if ({variable} + {lanes} <= {end}) {{", *body(range(lanes)), "  return;", "}"]
+            for lane in range(upper_bound(size % lanes) if lines or is_short else lanes):
+                lines += [f"if ({variable} + {lane} < {end}) {{", *body([lane]), "}"]
         parameters = ", ".join(filter(None, ["PARAMETERS", *(f"uint {each}" for each in index), extras]))
         self._parts.append("\n".join([f"INLINE void {name}({parameters}) {{", "EXACT_ROUNDING", *lines, "}"]))
 
@@ -156,16 +186,19 @@ class Source:
             return f"v{len(lines) - 1}"
 
         def loaded(node: Load, kind: str) -> list[str]:
-            view, operand = node.view, self.operand(node.view.tensor)
+            view, position = node.view, functools.partial(self.position, node.view, index)
+            if (size := _lone_size(view.tensor)) is not None:  # it then needs no buffer of its own
+                return [declare(kind, f"({kind}){self.number(size)}")] * len(chosen)
+            operand = self.operand(view.tensor)
             if node.args:
-                places = [f"{position(view, index, lane)} + {by}" for lane, by in zip(chosen, names[node.args[0]])]
+                places = [f"{position(lane)} + {by}" for lane, by in zip(chosen, names[node.args[0]])]
                 return [declare(kind, operand.load(place)) for place in places]
             if is_uniform(view, index, lanes):
-                return [declare(kind, operand.load(position(view, index)))] * len(chosen)
+                return [declare(kind, operand.load(position()))] * len(chosen)
             if len(chosen) == lanes and is_aligned(view, index, lanes):
-                whole = declare(vector(kind, lanes), operand.load(position(view, index), lanes))
+                whole = declare(vector(kind, lanes), operand.load(position(), lanes))
                 return [component(whole, lane, lanes) for lane in chosen]
-            return [declare(kind, operand.load(position(view, index, lane))) for lane in chosen]
+            return [declare(kind, operand.load(position(lane))) for lane in chosen]
 
         for node in ordered:
             kind = VALUE_TYPES[node.type]
@@ -181,3 +214,10 @@ class Source:
             else:
                 names[node] = [declare(kind, operation(node, each)) for each in zip(*map(names.get, node.args))]
         return lines, dict(zip(chosen, names[ordered[-1]]))
+
+
+def _lone_size(tensor: Tensor) -> int | None:
+    """The run-time size that the tensor holds, if it comes from `load_size`."""
+    if isinstance(tensor, SizeTable) and tensor.compute is np.asarray and isinstance(size := tensor.sizes[0], Size):
+        return size
+    return None

@@ -18,6 +18,7 @@ from armnnpy.backends.cl.codegen.source import KernelCode, Signature, Source, Ta
 from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Depthwise, Fold, Pool
 from armnnpy.compiler.ir.view import View
+from armnnpy.sizes import upper_bound
 from armnnpy.utils.integers import ceil_div
 
 _MOST_UNROLLED_TAPS = 25
@@ -45,7 +46,7 @@ def generate(kernel: Depthwise | Pool, epilogue: Expr, variant: WindowVariant, t
 
 def define_fold(source: Source, kernel: Depthwise | Pool, lanes: int, run: int) -> str:
     """Includes taps.cl, with the macros that read taps and combine them. Returns the type of a vector of sums."""
-    operand = define_geometry(source, kernel, overshoots=kernel.output.shape[2] % run > 0)
+    operand = define_geometry(source, kernel, overshoots=kernel.output.shape[2] % run != 0)
     sums = vector(operand.value_type, lanes)
     if channel_alignment(kernel.source, lanes) == lanes:
         loaded = operand.load("p", lanes)
@@ -63,7 +64,7 @@ def define_fold(source: Source, kernel: Depthwise | Pool, lanes: int, run: int) 
     source.macro("WEIGHTS(p)", weights)
     source.macro("FOLD(total, x, w)", f"({fold})")
     source.define(SUMS=sums, START=start, PADDING=start)
-    source.define(UNROLL_TAPS="UNROLL" if math.prod(kernel.window.size) <= _MOST_UNROLLED_TAPS else "")
+    source.define(UNROLL_TAPS="UNROLL" if upper_bound(math.prod(kernel.window.size)) <= _MOST_UNROLLED_TAPS else "")
     source.define(RUN=run, LANES=lanes, CHANNELS=kernel.output.shape[3])
     source.include("taps")
     return sums

@@ -13,7 +13,9 @@ from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, Reduce, Sliding
 from armnnpy.compiler.ir.layer import StateTensor
+from armnnpy.compiler.ir.view import SizeTable
 from armnnpy.network import Tensor
+from armnnpy.sizes import is_fixed
 
 
 def choose_layouts(
@@ -36,7 +38,7 @@ def choose_layouts(
         writers.setdefault(kernel.output.tensor, []).append(kernel)
     layouts = Layouts()
     for tensor, own in writers.items():
-        if isinstance(tensor, StateTensor):
+        if isinstance(tensor, StateTensor | SizeTable):
             continue
         narrow = halves and tensor.dtype == "float32" and tensor not in visible
         narrow &= all(isinstance(kernel, Sliding) for kernel in own) or tensor in rounded
@@ -67,7 +69,7 @@ def _writes_texels(kernel: Kernel) -> bool:
 def _image_size(tensor: Tensor, traits: Traits) -> tuple[int, int] | None:
     """A row of the image is a row of pixels where that fits, so that neighbours stay near each other."""
     shape = tensor.shape
-    if not shape or shape[-1] % TEXEL or tensor.dtype.itemsize > 4:
+    if not shape or not is_fixed(*shape) or shape[-1] % TEXEL or tensor.dtype.itemsize > 4:
         return None
     for axes in (2, 1, 3):
         width = math.prod(shape[-axes:]) // TEXEL

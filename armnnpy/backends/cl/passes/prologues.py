@@ -14,6 +14,7 @@ from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
 from armnnpy.compiler.passes.requantize import has_channel_arrays
 from armnnpy.network import Tensor
+from armnnpy.sizes import upper_bound
 
 
 def fuse_prologues(
@@ -53,8 +54,9 @@ def _only_multiplies(layer: LoweredLayer, rows: View) -> bool:
     if len(layer.kernels) > 1 or type(product) is not DynamicRangeProduct or product.source.tensor is not rows.tensor:
         return False
     is_whole = product.source.is_whole and rows.is_whole and rows.shape[-1:] == product.source.shape[-1:]
+    is_few = upper_bound(product.source.shape[0]) <= FEW_ROWS
     is_read_again = any(view.tensor is rows.tensor for view in views_in([product.epilogue]))
-    return is_whole and product.source.shape[0] <= FEW_ROWS and rows.dtype == "float32" and not is_read_again
+    return is_whole and is_few and rows.dtype == "float32" and not is_read_again
 
 
 def _with_prologue(product: Kernel, producer: Kernel, is_gated: bool) -> ProductWithPrologue | None:

@@ -16,6 +16,7 @@ from armnnpy.compiler.ir.layer import LoweredLayer
 from armnnpy.compiler.passes.fusion import touches_state, with_kernels
 from armnnpy.layers.dataflow import Dataflow
 from armnnpy.network import Tensor
+from armnnpy.sizes import modest
 
 # The microseconds that a depthwise convolution takes on its own: to start, and for a unit's vector of four products.
 _START, _PER_VECTOR = 1.8, 1.5e-4
@@ -60,7 +61,7 @@ def _separable(producer: LoweredLayer, consumer: LoweredLayer) -> Separable | No
 
 def _pays(fused: Separable, pointwise: Kernel, target: Target) -> bool:
     """Each block of columns makes its rows anew, so wide layers with few pixels are better apart."""
-    vectors = pixels(fused) * product_of(fused, target).made_loads
+    vectors = modest(pixels(fused)) * product_of(fused, target).made_loads
     return _time(fused, target) < _time(pointwise, target) + _START + _PER_VECTOR * vectors / target.traits.units
 
 

@@ -40,3 +40,20 @@ class Configured:
     """Configures them again, with work groups of half the size."""
     launches: list[Launch] = field(default_factory=list)
     """A launch for each, once they have been compiled on their own."""
+
+
+@dataclass(eq=False)
+class ConfiguredLoop:
+    """Kernels that run `count` times, and take the number of the round."""
+
+    body: list[Configured]
+    count: int
+
+    @property
+    def kernels(self) -> list[BoundKernel]:
+        return [kernel for each in self.body for kernel in each.kernels]
+
+    @property
+    def in_sequence(self) -> bool:
+        """Whether they are all meant to be steps of a persistent kernel."""
+        return all(each.in_sequence for each in self.body)

@@ -1,8 +1,8 @@
 """Moving tensors between the host and the device."""
 
 import functools
+import math
 import mmap
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from armnnpy.backends.cl.runtime.device import Process, opencl
-from armnnpy.backends.cl.runtime.memory import Memory, PinnedMemory
+from armnnpy.backends.cl.runtime.memory import Memory, PinnedMemory, spare_bytes
 from armnnpy.backends.cl.runtime.queue import Command, Queue
 from armnnpy.backends.contract import TensorHandle
 from armnnpy.network import Tensor
-from armnnpy.tensor import Array
+from armnnpy.system import host
+from armnnpy.tensor import Array, Shape, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
 MOST_PINNED_BYTES = 64 << 20
@@ -27,7 +28,7 @@ class Copier:
     """Copies large arrays on several threads, because one is several times slower than the bus to the GPU."""
 
     def __init__(self) -> None:
-        self._threads = min((os.cpu_count() or 1) // 2, _MOST_THREADS)
+        self._threads = min(host.cores() // 2, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(_MOST_THREADS, "armnnpy-copy")
 
     def pieces(self, array: Array) -> list[slice]:
@@ -35,6 +36,14 @@ class Copier:
         count = max(min(array.nbytes // _BYTES_PER_THREAD, self._threads), 1)
         size = ceil_div(array.size, count)
         return [slice(start, start + size) for start in range(0, array.size, size)]
+
+    def copy(self, target: Array, source: Array) -> None:
+        """Copies into a contiguous array of the same shape."""
+        if source.nbytes < 2 * _BYTES_PER_THREAD or not source.flags.c_contiguous:
+            np.copyto(target, source)
+            return
+        target, source = target.reshape(-1), source.reshape(-1)
+        self.run([functools.partial(np.copyto, target[piece], source[piece]) for piece in self.pieces(source)])
 
     def run(self, jobs: Sequence[Callable[[], None]]) -> None:
         """Runs them side by side, and the first on this thread."""
@@ -54,7 +63,8 @@ class ClTensorHandle(TensorHandle):
     """Copies straight from and to the caller's arrays: the way for shared memory, and for huge tensors."""
 
     def __init__(self, tensor: Tensor, memory: Memory, queue: Queue, wait: Callable[[], None]) -> None:
-        self._info, self._memory, self._queue, self._wait = tensor.info, memory, queue, wait
+        self._shape, self._dtype = tensor.shape, tensor.dtype
+        self._memory, self._queue, self._wait = memory, queue, wait
         self._action = f"copy the tensor {tensor.name!r}"
         self.downloads: list[Command] = []
         """What must be queued after the tensor is computed, for `read` to find it."""
@@ -65,8 +75,8 @@ class ClTensorHandle(TensorHandle):
         self._queue.run([self._copy(array, to_device=True, wait=False)])
 
     def read(self) -> Array:
-        array = np.empty(self._info.shape, self._info.dtype)
-        if self._info.nbytes >= _BYTES_PER_THREAD:  # its pages are mapped now, while the device is still at work
+        array = np.empty(self._shape, self._dtype)
+        if array.nbytes >= _BYTES_PER_THREAD:  # its pages are mapped now, while the device is still at work
             array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] = 0
         self.read_into(array)
         return array
@@ -78,9 +88,9 @@ class ClTensorHandle(TensorHandle):
     def close(self) -> None:
         """The queue must be finished afterwards."""
 
-    def _copy(self, host: Array, *, to_device: bool, wait: bool, offset: int = 0) -> Command:
+    def _copy(self, array: Array, *, to_device: bool, wait: bool, offset: int = 0) -> Command:
         memory, action = self._memory.handle, self._action
-        return self._queue.copy(memory, host, to_device=to_device, wait=wait, action=action, offset=offset)
+        return self._queue.copy(memory, array, to_device=to_device, wait=wait, action=action, offset=offset)
 
 
 class PinnedTensorHandle(ClTensorHandle):
@@ -112,11 +122,7 @@ class PinnedTensorHandle(ClTensorHandle):
 
     def read_into(self, array: Array) -> None:
         self._wait()
-        if len(self._pieces) == 1:
-            np.copyto(array, self._host)
-            return
-        flat = array.reshape(-1)
-        self._copier.run([functools.partial(np.copyto, flat[piece], self._flat[piece]) for piece in self._pieces])
+        self._copier.copy(array, self._host)
 
     def close(self) -> None:
         self._pinned.close()
@@ -125,3 +131,54 @@ class PinnedTensorHandle(ClTensorHandle):
         piece = self._pieces[number]
         np.copyto(self._flat[piece], flat[piece])
         self._queue.run(self._piece_uploads[number])
+
+
+class SizedTensorHandle(ClTensorHandle):
+    """A tensor of run-time size. Up to `most_pinned` bytes, it goes through pinned memory that only grows."""
+
+    def __init__(
+        self, tensor: Tensor, memory: Memory, queue: Queue, wait: Callable[[], None], copier: Copier, most_pinned: int
+    ) -> None:
+        super().__init__(tensor, memory, queue, wait)
+        self._copier, self._most_pinned = copier, most_pinned
+        self._pinned: PinnedMemory | None = None
+        self._host: Array | None = None
+        """The pinned memory in the tensor's present shape, unless that is too large."""
+        self.downloads = [Command(self._download, self._action)]
+
+    def resize(self, shape: Shape) -> None:
+        self._shape, self._host, nbytes = shape, None, math.prod(shape) * self._dtype.itemsize
+        if nbytes > self._most_pinned:
+            return
+        if self._pinned is None or nbytes > self._pinned.array.size:
+            with self._queue.device.blame(self._action):
+                self._unpin()
+                room = min(nbytes + spare_bytes(nbytes), self._most_pinned)
+                self._pinned = PinnedMemory(self._queue, TensorInfo((room,), "uint8"))
+        self._host = np.ndarray(shape, self._dtype, self._pinned.array)
+
+    def write(self, array: Array) -> None:
+        if self._host is None or Process.is_forked:  # a child may lack the mapping; the queue tells it why
+            super().write(array)
+        else:
+            self._copier.copy(self._host, array)
+            self._queue.run([self._copy(self._host, to_device=True, wait=False)])
+
+    def read_into(self, array: Array) -> None:
+        if self._host is None:
+            super().read_into(array)
+        else:
+            self._wait()
+            self._copier.copy(array, self._host)
+
+    def close(self) -> None:
+        self.downloads = []  # they refer to this handle
+        self._unpin()
+
+    def _download(self) -> int:
+        return 0 if self._host is None else self._copy(self._host, to_device=False, wait=False).call()
+
+    def _unpin(self) -> None:
+        pinned, self._pinned, self._host = self._pinned, None, None
+        if pinned:
+            pinned.close()

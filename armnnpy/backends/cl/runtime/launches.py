@@ -3,13 +3,14 @@
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from armnnpy.backends.cl.codegen.linking import SEQUENCE, single_program
-from armnnpy.backends.cl.runtime.bound import BoundKernel, Configured
+from armnnpy.backends.cl.runtime.bound import BoundKernel, Configured, ConfiguredLoop
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.memory import Constants, Memory
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.runtime.queue import Launch
@@ -26,6 +27,14 @@ class GroupTooLargeError(ExecutionError):
     """The built kernel needs so many registers that the device cannot run work groups of its size."""
 
 
+class _PersistentLoop(NamedTuple):
+    body: PersistentKernel
+    rounds: int
+
+
+_Job: TypeAlias = Configured | ConfiguredLoop | PersistentKernel | _PersistentLoop
+
+
 class Launcher:
     """Builds programs and binds their arguments."""
 
@@ -33,48 +42,76 @@ class Launcher:
         self._device, self._compiler, self._traits = device, compiler, traits
         self._constants = Constants(device)
 
-    def merged(self, configured: Sequence[Configured]) -> list[Launch]:
+    def merged(self, configured: Sequence[Configured | ConfiguredLoop]) -> list[Launch | Loop]:
         """The fewest launches that run these kernels in order. Their programs are built side by side."""
         jobs = list(self._jobs(configured))
-        launches: list[Launch] = []
+        launches: list[Launch | Loop] = []
         with self._compiler.building([text for job in jobs for text in self._texts(job)]) as has_work:
             progress = Progress("Compiling for GpuAcc", len(jobs))
             if has_work:  # one program may be the whole wait
                 progress.show()
             for job in jobs:
                 with progress.step():
-                    launches += self.alone(job) if isinstance(job, Configured) else self._persistent_or_alone(job)
+                    launches += self._built(job)
         return launches
 
-    def alone(self, configured: Configured) -> list[Launch]:
-        """A launch for each kernel. Only a built kernel tells how large its groups may be: they are halved to fit."""
-        if not configured.launches:
-            with self._device.blame(f"build the {configured.kernels[0].layer}"):
-                try:
-                    configured.launches = [self.single(kernel) for kernel in configured.kernels]
-                except GroupTooLargeError:
-                    configured.launches = self.alone(configured.smaller())
-        return configured.launches
+    def alone(self, configured: Configured | ConfiguredLoop) -> Sequence[Launch | Loop]:
+        """A launch for each kernel."""
+        if isinstance(configured, Configured):
+            return self._fitted(configured)
+        launches = [launch for each in configured.body for launch in self._fitted(each)]
+        return [Loop(launches, configured.count, is_persistent=False)]
 
     def single(self, step: BoundKernel) -> Launch:
         code = step.code
         kernel = self._compiler.kernel(single_program(code, self._traits), code.name)
         memories = list(map(self.on_device, step.arguments))
+        if code.in_loop:  # tuning times the first round
+            kernel.set_arg(len(memories), np.uint32(0))
         return self._bound(Launch(code.name, kernel, code.groups, code.threads, memories, str(step.layer)))
 
     def on_device(self, argument: Memory | Array) -> Memory:
         return argument if isinstance(argument, Memory) else self._constants[argument]
 
-    def _jobs(self, configured: Sequence[Configured]) -> Iterator[Configured | PersistentKernel]:
-        for in_sequence, group in itertools.groupby(configured, lambda each: each.in_sequence):
+    def _fitted(self, configured: Configured) -> list[Launch]:
+        """Only a built kernel tells how large its groups may be: they are halved to fit."""
+        if not configured.launches:
+            with self._device.blame(f"build the {configured.kernels[0].layer}"):
+                try:
+                    configured.launches = [self.single(kernel) for kernel in configured.kernels]
+                except GroupTooLargeError:
+                    configured.launches = self._fitted(configured.smaller())
+        return configured.launches
+
+    def _jobs(self, configured: Sequence[Configured | ConfiguredLoop]) -> Iterator[_Job]:
+        def joins_neighbours(each: Configured | ConfiguredLoop) -> bool:
+            return isinstance(each, Configured) and each.in_sequence
+
+        for in_sequence, group in itertools.groupby(configured, joins_neighbours):
             run = list(group)
             steps = [step for each in run for step in each.kernels]
             if in_sequence and len(steps) > 1:
                 yield from (PersistentKernel(part, self._traits) for part in cut_sequences(steps, self._traits))
             else:
-                yield from run
+                yield from (each if isinstance(each, Configured) else self._loop_job(each) for each in run)
 
-    def _texts(self, job: Configured | PersistentKernel) -> list[str]:
+    def _loop_job(self, loop: ConfiguredLoop) -> _Job:
+        """A loop stays on the device if one persistent kernel can hold its body."""
+        if loop.in_sequence and len(list(cut_sequences(loop.kernels, self._traits))) == 1:
+            return _PersistentLoop(PersistentKernel(loop.kernels, self._traits), loop.count)
+        return loop
+
+    def _built(self, job: _Job) -> Sequence[Launch | Loop]:
+        if isinstance(job, PersistentKernel):
+            return self._persistent_or_alone(job)
+        if isinstance(job, _PersistentLoop):
+            launches = self._persistent_or_alone(job.body)
+            return [Loop(launches, job.rounds, is_persistent=launches[0].name == SEQUENCE)]
+        return self.alone(job)
+
+    def _texts(self, job: _Job) -> list[str]:
+        if isinstance(job, _PersistentLoop):
+            return [job.body.text]
         if isinstance(job, PersistentKernel):
             return [job.text]
         return [single_program(kernel.code, self._traits) for kernel in job.kernels]
@@ -96,13 +133,15 @@ class Launcher:
         counters = Memory.holding(self._device, np.zeros(_COUNTER_WORDS, np.uint32), writable=True)
         memories = [counters, self._constants[sequence.constants.joined()], *sequence.buffers]
         owner = f"layers from the {sequence.steps[0].layer} to the {sequence.steps[-1].layer}"
-        return self._bound(Launch(SEQUENCE, kernel, self._traits.units, self._traits.max_group, memories, owner))
+        # More groups than a round has tickets could only wait.
+        groups = min(self._traits.units, sequence.tickets) if sequence.steps[0].code.in_loop else self._traits.units
+        return self._bound(Launch(SEQUENCE, kernel, groups, self._traits.max_group, memories, owner))
 
     def _bound(self, launch: Launch) -> Launch:
         query: Any = opencl().kernel_work_group_info.WORK_GROUP_SIZE
         if launch.threads > max(launch.kernel.get_work_group_info(query, self._device.handle), 1):
             raise GroupTooLargeError(f"{self._device.name} has too few registers for the {launch.owner}.")
         for number, memory in enumerate(launch.memories):
-            launch.kernel.set_arg(number, memory.handle)
+            memory.bind(launch.kernel, number)
         Process.owners.add(launch)
         return launch

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from armnnpy.backends.cl.runtime.device import Device, Process, opencl
 from armnnpy.backends.cl.runtime.queue import Queue
 from armnnpy.backends.memory_plan import Block
 from armnnpy.network import Tensor
+from armnnpy.sizes import is_fixed, maximum, modest
 from armnnpy.tensor import Array, TensorInfo
 
 _ALIGNMENT = 128
 _MOST_RESTING_BYTES = 1 << 20
+_LEAST_SPARE, _MOST_SPARE = 1 << 16, 4 << 20
 _CHANNEL_TYPES = {"float32": "FLOAT", "float16": "HALF_FLOAT", "uint8": "UNSIGNED_INT8", "bool": "UNSIGNED_INT8"}
 
 
@@ -27,12 +30,16 @@ class Memory:
         self.handle = handle
         Process.owners.add(self)
 
+    def bind(self, kernel: Any, number: int) -> None:
+        """Makes this the kernel's argument with that number."""
+        kernel.set_arg(number, self.handle)
+
     @staticmethod
-    def empty(device: Device, layout: Layout, size: int) -> "Memory":
-        """Allocates a buffer or an image for this many elements."""
+    def empty(device: Device, layout: Layout, nbytes: int) -> "Memory":
+        """Allocates a buffer of this size, or an image."""
         cl = opencl()
         if layout.image is None:
-            return Memory(cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size * layout.dtype.itemsize))
+            return Memory(cl.Buffer(device.context, cl.mem_flags.READ_WRITE, nbytes))
         kind = getattr(cl.channel_type, _CHANNEL_TYPES.get(layout.dtype.name) or f"SIGNED_{layout.dtype.name.upper()}")
         texels = cl.ImageFormat(cl.channel_order.RGBA, kind)
         return Memory(cl.create_image(device.context, cl.mem_flags.READ_WRITE, texels, layout.image))
@@ -42,6 +49,30 @@ class Memory:
         flags = opencl().mem_flags
         access = flags.READ_WRITE if writable else flags.READ_ONLY
         return Memory(opencl().Buffer(device.context, access | flags.COPY_HOST_PTR, hostbuf=data))
+
+
+class GrowingMemory(Memory):
+    """A buffer of run-time size. It has no handle until it first grows, and its contents do not survive growing."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self._users: list[tuple[Any, int]] = []
+
+    def bind(self, kernel: Any, number: int) -> None:
+        self._users.append((kernel, number))
+        if self.handle is not None:
+            super().bind(kernel, number)
+
+    def grow(self, device: Device, nbytes: int) -> None:
+        self.handle = None  # the old one goes first, so that both never exist together
+        self.handle = opencl().Buffer(device.context, opencl().mem_flags.READ_WRITE, nbytes)
+        for kernel, number in self._users:
+            super().bind(kernel, number)
+
+
+def spare_bytes(need: int) -> int:
+    """The room to add when memory must grow. Allocating takes as long as many small runs, so small blocks get much."""
+    return max(min(15 * need, _MOST_SPARE), need // 2, _LEAST_SPARE)
 
 
 class PinnedMemory:
@@ -100,26 +131,42 @@ def _bytes_of(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts, rest: int = 0) -> dict[Tensor, Tensor]:
-    """Lets tensors that are never alive together share memory. Maps each to the largest of its group, which owns it.
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One buffer or image, in which tensors take turns. Its size in bytes may be a run-time one."""
+
+    layout: Layout
+    nbytes: int
+
+    @staticmethod
+    def of(tensors: Sequence[Tensor], layouts: Layouts) -> "Place":
+        return Place(layouts[tensors[0]], maximum(*(_stored_bytes(tensor, layouts) for tensor in tensors)))
+
+
+def _stored_bytes(tensor: Tensor, layouts: Layouts) -> int:
+    return tensor.info.size * layouts[tensor].dtype.itemsize
+
+
+def share_places(blocks: Mapping[Tensor, Block], layouts: Layouts, rest: int = 0) -> dict[Tensor, Place]:
+    """Lets tensors that are never alive together share memory. Those of run-time size share only with each other.
 
     Whole objects are reused, not parts of one arena: images cannot overlap, and devices limit an allocation's size.
     A small tensor's memory then rests for `rest` steps, so that sharing it does not keep neighbours from overlapping.
     """
-    pools: dict[tuple[Layout | None, int], list[list[Tensor]]] = {}
+    pools: dict[tuple[Layout | None, int, bool], list[list[Tensor]]] = {}
 
     def size(tensor: Tensor) -> int:
-        return tensor.info.size * layouts[tensor].dtype.itemsize
+        return modest(_stored_bytes(tensor, layouts))
 
     for tensor in sorted(blocks, key=lambda tensor: blocks[tensor].first):
         gap = rest if size(tensor) <= _MOST_RESTING_BYTES else 0
-        pool = pools.setdefault((layouts[tensor] if layouts[tensor].image else None, gap), [])
+        pool = pools.setdefault((layouts[tensor] if layouts[tensor].image else None, gap, is_fixed(*tensor.shape)), [])
         free = [users for users in pool if blocks[users[-1]].last + gap < blocks[tensor].first]
         if free:
             min(free, key=lambda users: abs(size(users[-1]) - size(tensor))).append(tensor)
         else:
             pool.append([tensor])
-    places: dict[Tensor, Tensor] = {}
+    places: dict[Tensor, Place] = {}
     for users in itertools.chain.from_iterable(pools.values()):
-        places |= dict.fromkeys(users, max(users, key=size))
+        places |= dict.fromkeys(users, Place.of(users, layouts))
     return places

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from armnnpy.backends.cl.runtime import build_worker
 from armnnpy.backends.cl.runtime.device import Device
+from armnnpy.system import host
 
 LEAST_SHARE = 40_000
 """The characters of source that compile in about the time that a process takes to start and open the device."""
@@ -21,7 +22,7 @@ _MOST_PROCESSES = 8
 def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
     """What each worker should build. The first texts are left out, for the caller to build meanwhile."""
     total = sum(map(len, texts))
-    processes = min((os.cpu_count() or 1) // 2, _MOST_PROCESSES, total // LEAST_SHARE)
+    processes = min(host.cores() // 2, _MOST_PROCESSES, total // LEAST_SHARE)
     # In a frozen or embedding application, the executable is that application.
     if processes < 2 or not Path(sys.executable or "").name.lower().startswith("python"):
         return []

@@ -73,9 +73,16 @@ class Queue:
         self.run(self._finish)
         self.lent.clear()
 
-    def launch(self, launch: Launch) -> Command:
-        sizes = [(c_size_t * 1)(count) for count in (launch.groups * launch.threads, launch.threads)]
+    def launch(self, launch: Launch, cell: Callable[[int], c_size_t] = c_size_t) -> Command:
+        """`cell` gives the word in which the driver finds a number, which may be a run-time size."""
+        sizes = [ctypes.byref(cell(count)) for count in (launch.groups * launch.threads, launch.threads)]
         return self._enqueue("clEnqueueNDRangeKernel", f"run the {launch.owner}", launch.kernel, 1, None, *sizes)
+
+    def set_last(self, launch: Launch, value: Any) -> Command:
+        """Gives the kernel what a ctypes value then holds, as the argument after its memories."""
+        arguments = c_void_p(launch.kernel.int_ptr), len(launch.memories), c_size_t(ctypes.sizeof(value))
+        call = functools.partial(_function("clSetKernelArg"), *arguments, ctypes.byref(value))
+        return Command(call, f"run the {launch.owner}")
 
     def copy(self, memory: Any, host: Array, *, to_device: bool, wait: bool, action: str, offset: int = 0) -> Command:
         """Moves all of a contiguous array, which must outlive the command, to or from a buffer or an image.

@@ -6,6 +6,7 @@ from armnnpy.backends.cl.codegen.linking import SequenceEntry, sequence_program
 from armnnpy.backends.cl.runtime.bound import BoundKernel
 from armnnpy.backends.cl.runtime.memory import Memory, Pack
 from armnnpy.backends.cl.traits import Traits
+from armnnpy.sizes import upper_bound
 from armnnpy.tensor import Array
 
 _MOST_DISTINCT_STEPS = 96
@@ -19,7 +20,7 @@ _WORDS_PER_STEP = 3
 def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
     """Cuts the steps into the longest runs that one launch can hold."""
     launch: list[BoundKernel] = []
-    most_buffers = min(traits.max_arguments - 2, _MOST_BUFFERS)
+    most_buffers = min(traits.max_arguments - (3 if steps[0].code.in_loop else 2), _MOST_BUFFERS)
     buffers, texts, constants, words = set[Memory](), set[str](), 0, 0
     for step in steps:
         own_constants = sum(each.nbytes for each in step.arguments if not isinstance(each, Memory))
@@ -46,10 +47,12 @@ class PersistentKernel:
         for wave in waves(steps):
             after = drawn
             for first, *followers in wave:
-                tickets = min(first.code.groups, traits.units)
+                # With a run-time count of blocks, some tickets may stand for none.
+                tickets = min(upper_bound(first.code.groups), traits.units)
                 entries.append(self._entry(first, tickets, after))
                 entries += [self._entry(step, 0, after) for step in followers]
                 drawn += tickets
+        self.tickets = drawn
         self.text = sequence_program(entries, len(self.buffers), traits)
 
     def _entry(self, step: BoundKernel, tickets: int, after: int) -> SequenceEntry:

@@ -22,7 +22,7 @@ class DeviceVariables(Mirror):
     def memory(self, variable: Variable) -> Memory:
         if variable not in self._memories:
             info = variable.info
-            self._memories[variable] = Memory.empty(self._queue.device, Layout(info.dtype), info.size)
+            self._memories[variable] = Memory.empty(self._queue.device, Layout(info.dtype), info.nbytes)
         return self._memories[variable]
 
     def upload(self, values: Iterable[tuple[Variable, Array]]) -> None:

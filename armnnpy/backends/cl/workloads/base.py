@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -9,16 +10,20 @@ from typing import Any, ClassVar
 from armnnpy.backends.accelerated import KernelWorkload, WorkloadTable
 from armnnpy.backends.cl.codegen import maps
 from armnnpy.backends.cl.codegen.persistent import persistent_kernel_target
+from armnnpy.backends.cl.codegen.source import Target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
-from armnnpy.backends.cl.runtime.bound import Configured
+from armnnpy.backends.cl.runtime.bound import Configured, ConfiguredLoop
+from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.queue import Command, Launch
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.backends.cl.workloads.builder import Builder, Built
+from armnnpy.compiler.ir.control import For, leaves
 from armnnpy.compiler.ir.expr import Op, nodes
 from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.layer import DeclinedError, LoweredLayer
 from armnnpy.network import Layer
 from armnnpy.profiling import Measurement
+from armnnpy.sizes import modest
 
 _ARRAYS: dict[str, int] = {Op.RESCALE: 4, Op.RESCALE_EXACT: 3}
 """How many constant arrays each of these operations adds to a kernel's arguments."""
@@ -30,7 +35,7 @@ class ClWorkload(KernelWorkload):
     """Runs a layer's kernels. A subclass validates and configures those of its own family.
 
     A layer may lower to several families, as a convolution does whose input is first transposed. Each such kernel is
-    handed to the class of its family.
+    handed to the class of its family, and so is each kernel of a loop.
     """
 
     prefix = "Cl"
@@ -57,7 +62,7 @@ class ClWorkload(KernelWorkload):
     @classmethod
     def validate(cls, layer: Layer, backend: Any) -> str | None:
         try:
-            kernels = backend.lowered(layer).kernels
+            kernels = leaves(backend.lowered(layer).kernels)
         except DeclinedError as reason:
             return str(reason)
         reasons = (cls.class_for(kernel, backend.workloads).decline(kernel, backend.traits) for kernel in kernels)
@@ -70,7 +75,8 @@ class ClWorkload(KernelWorkload):
         arrays = sum(_ARRAYS.get(node.op, 0) for node in nodes(kernel.expressions))
         if len(tensors) + arrays + _OWN_ARGUMENTS > traits.max_arguments:
             return f"it needs more than the device's {traits.max_arguments} kernel arguments"
-        return too_large("it needs", max(tensor.info.nbytes for tensor in tensors), traits)
+        sizes = sorted((tensor.info.nbytes for tensor in tensors), key=modest, reverse=True)
+        return next(filter(None, (too_large("it needs", nbytes, traits) for nbytes in sizes)), None)
 
     @classmethod
     @abstractmethod
@@ -85,38 +91,53 @@ class ClWorkload(KernelWorkload):
 
     def execute_measured(self) -> Sequence[Measurement]:
         times = self.factory.with_variables(self._measure, [self])()
-        grids = [f"{each.name} GWS[{each.groups * each.threads},1,1] LWS[{each.threads},1,1]" for each in self.launches]
+        launches = [
+            launch for each in self.launches for launch in (each.launches if isinstance(each, Loop) else [each])
+        ]
+        grids = [f"{each.name} GWS[{each.groups * each.threads},1,1] LWS[{each.threads},1,1]" for each in launches]
         return [Measurement(f"OpenClKernelTimer/{n}: {grid}", time) for n, (grid, time) in enumerate(zip(grids, times))]
 
     @functools.cached_property
-    def launches(self) -> list[Launch]:
+    def launches(self) -> list[Launch | Loop]:
         """A launch for each kernel, for running this workload on its own."""
         return [launch for each in self.take_kernels() for launch in self.factory.cl.launcher.alone(each)]
 
     @functools.cached_property
     def commands(self) -> list[Command]:
         """The launches, and then the copies of whatever the host will read."""
-        return [*map(self.queue.launch, self.launches), *self.downloads]
+        return [*map(self.factory.command, self.launches), *self.downloads]
 
-    def take_kernels(self) -> list[Configured]:
+    def take_kernels(self) -> list[Configured | ConfiguredLoop]:
         """Hands the kernels over. A persistent kernel's steps hold packed weights on the host, so are not kept."""
         configured = self._configured or self._configure_all()
         self._configured = [] if any(each.in_sequence for each in configured) else configured
         return configured
 
-    def _configure_all(self) -> list[Configured]:
-        factory, configured = self.factory, []
-        with factory.device.blame(f"build the {self.layer}"):
-            for kernels in maps.batches(self.layer.kernels, factory.target):
-                target = persistent_kernel_target(kernels, factory.target) or factory.target
-                owner = self.class_for(kernels[0], factory.workloads)
-                configured.append(_configured(owner, kernels, Builder(factory, self.layer, target)))
-        return configured
+    def _configure_all(self) -> list[Configured | ConfiguredLoop]:
+        target = self.factory.target
+        with self.factory.device.blame(f"build the {self.layer}"):
+            return [
+                self._configure_loop(kernels[0]) if isinstance(kernels[0], For) else self._configure(kernels, target)
+                for kernels in maps.batches(self.layer.kernels, target)
+            ]
+
+    def _configure_loop(self, loop: For) -> ConfiguredLoop:
+        target = dataclasses.replace(self.factory.target, in_loop=True)
+        return ConfiguredLoop([self._configure(each, target) for each in maps.batches(loop.inner, target)], loop.count)
+
+    def _configure(self, kernels: Sequence[Kernel], target: Target) -> Configured:
+        builder = Builder(self.factory, self.layer, persistent_kernel_target(kernels, target) or target)
+        return _configured(self.class_for(kernels[0], self.factory.workloads), kernels, builder)
 
     def _measure(self) -> list[float]:
-        action = f"run the {self.layer}"
+        action, times = f"run the {self.layer}", []
         with self.queue.device.blame(action):
-            times = self.queue.measure(self.launches)
+            for kind, group in itertools.groupby(self.launches, type):
+                run: list[Any] = list(group)
+                if kind is Loop:
+                    times += [time for loop in run for time in loop.measure(self.queue)]
+                else:
+                    times += self.queue.measure(run)
         self.queue.run([*self.downloads, self.queue.finish(action)])
         return times
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
+from armnnpy.backends.cl.codegen.run_time import has_run_time_sizes
 from armnnpy.backends.cl.codegen.source import FAULT, KernelCode, Target
 from armnnpy.backends.cl.factory import ClWorkloadFactory
 from armnnpy.backends.cl.runtime.bound import BoundKernel
@@ -31,6 +32,8 @@ class Builder:
         self, kernel: Kernel, variants: Sequence[Variant], generate: Callable[[Variant], list[KernelCode]]
     ) -> Variant:
         """The variant that the tuning file names, or the fastest when tuning, or else the first."""
+        if has_run_time_sizes(kernel):  # it has no one shape to time
+            return variants[0]
         tuner, launcher = self.factory.cl.tuner, self.factory.cl.launcher
 
         def time(variant: Variant) -> float:
@@ -64,4 +67,4 @@ class Builder:
             return tensor.data
         # The stream may have run already, so tuning keeps away from its variables.
         memory = None if is_trial and isinstance(tensor, StateTensor) else factory.memory_of(tensor)
-        return memory or Memory.empty(factory.device, self.target.layouts[tensor], tensor.info.size)
+        return memory or factory.temporary(tensor)

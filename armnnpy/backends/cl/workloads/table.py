@@ -14,6 +14,7 @@ from armnnpy.backends.cl.workloads.products import (
 )
 from armnnpy.backends.cl.workloads.reduction import ClReduceWorkload, ClSoftmaxWorkload
 from armnnpy.backends.cl.workloads.windows import ClDepthwiseConvolution2dWorkload, ClPooling2dWorkload
+from armnnpy.compiler.ir.control import For
 from armnnpy.compiler.ir.kernels import (
     Attention,
     Convolution,
@@ -41,6 +42,7 @@ WORKLOADS = WorkloadTable(
         Convolution: ClConvolution2dWorkload,
         Depthwise: ClDepthwiseConvolution2dWorkload,
         DynamicRangeProduct: ClDynamicRangeWorkload,
+        For: ClMapWorkload,  # any class can repeat kernels, and hands each to that of its family
         Map: ClMapWorkload,
         MatMul: ClBatchMatMulWorkload,
         Pool: ClPooling2dWorkload,

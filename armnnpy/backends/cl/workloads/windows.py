@@ -13,6 +13,7 @@ from armnnpy.backends.cl.workloads.builder import Builder, Built
 from armnnpy.compiler.ir.expr import Expr
 from armnnpy.compiler.ir.kernels import Depthwise, Pool
 from armnnpy.compiler.passes.requantize import legalize_rescales
+from armnnpy.sizes import modest
 
 
 class ClDepthwiseConvolution2dWorkload(ClWorkload):
@@ -51,7 +52,7 @@ def _build(kernel: Depthwise | Pool, epilogue: Expr, builder: Builder) -> Built:
 def _variants(kernel: Depthwise | Pool, target: Target) -> list[WindowVariant]:
     """Longer runs share more loads, but leave fewer threads to fill the device."""
     traits = target.traits
-    per_unit = kernel.output.size // TEXEL // traits.units
+    per_unit = modest(kernel.output.size) // TEXEL // traits.units
     room = traits.max_group if traits.in_sequence else 1024
     if not traits.is_gpu or per_unit <= room:
         best = 1
@@ -59,5 +60,6 @@ def _variants(kernel: Depthwise | Pool, target: Target) -> list[WindowVariant]:
         best = 2
     else:
         best = 4
-    runs = sorted((run for run in (1, 2, 4) if run <= kernel.output.shape[2]), key=lambda run: abs(run - best))
+    width = modest(kernel.output.shape[2])
+    runs = sorted((run for run in (1, 2, 4) if run <= width), key=lambda run: abs(run - best))
     return list(dict.fromkeys(WindowVariant(run, traits.group_near(size)) for size in (128, 64, 256) for run in runs))
