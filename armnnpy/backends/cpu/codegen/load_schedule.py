@@ -12,7 +12,7 @@ from armnnpy.backends.cpu.codegen.calls import RoutineBuilder
 from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.compiler.llvm import Value, Variable
 
-_LOAD_LATENCY = 3
+_LOAD_LATENCY = 4
 """In instructions, on a core that starts one a cycle."""
 
 
