@@ -139,6 +139,12 @@ def test_a_float16_overflow_gives_nan_in_its_own_pixel(target):
     np.testing.assert_array_equal(got[0, :, 0].T, [[16, np.nan, np.nan, 64000]] * 8)
 
 
+@on_float16
+def test_float16_keeps_a_known_answer(shared, target):
+    model, digit = shared / "models" / "mnist_lstm_f32.tflite", np.load(shared / "inputs" / "digit3_f32.npy")
+    assert run_standalone(model.read_bytes(), target, [digit])[0].argmax() == 3
+
+
 @targets("sse2", "avx2", "avx512", "neon")
 def test_only_a_memory_bound_layer_rounds_its_weights(target, rng):
     for rows, channels, is_rounded in [(1, 101, True), (7, 101, True), (12, 101, False), (1, 9, False)]:
