@@ -115,6 +115,58 @@ def test_a_loop_stops_by_its_condition_and_reads_outer_values(rng):
     check_node(rng, nodes, [(2, 3), (4, 2)], outputs="yz", **weights)
 
 
+@pytest.mark.parametrize(("start", "stride", "backend"), [(0, 1, "CpuAcc"), (2, 1, "CpuAcc"), (0, 2, "CpuRef")])
+def test_a_loop_that_counts_in_its_state_is_compiled(rng, start, stride, backend):
+    """As tf2onnx writes a recurrent layer. A counter that skips must not be taken for one of the rounds."""
+    nodes = """
+        shape = Shape(x)  n = Gather(shape, zero)  first = Less(start, n)  h0 = Gather(x, zero)
+        t9, z, n9, w9, y = Loop("", first, start, h0, n, w) <
+            body = body(int64 i, bool c, int64 t, float[] h, int64 n, float[] w)
+                => (bool more, int64 t1, float[] h1, int64 n, float[] w, float[] item) {
+            t1 = Add(t, stride)  row = Gather(x, t)  mixed = MatMul(h, w)  h1 = Add(mixed, row)  item = Tanh(h1)
+            a = Cast<to=1>(t1)  b = Cast<to=1>(n)  more = Less(a, b) }>
+    """
+    numbers = {name: np.int64(value) for name, value in (("zero", 0), ("start", start), ("stride", stride))}
+    data = model_of(f"(float[7, 1, 4] x) => (float[] y, float[] z) {{ {nodes} }}", w=floats(rng, 4, 4) / 8, **numbers)
+    model = check_onnx(data, [floats(rng, 7, 1, 4)])
+    assert {each.backend for each in model.placement if each.type == "While"} == {backend}
+
+
+@pytest.mark.parametrize("node", ["STFT(x, hop, window)", 'STFT<onesided=0>(x, hop, "", size)', "DFT(x, size)"])
+def test_fourier_transforms(rng, node):
+    weights = {"hop": np.int64(5), "size": np.int64(20), "window": floats(rng, 20)}
+    model = check_node(rng, f"y = {node}", [(1, 64, 1), (2, 47, 1)], **weights)
+    assert {each.backend for each in model.placement} == {"CpuAcc"}
+
+
+@pytest.mark.parametrize(
+    ("node", "mean", "deviation"),
+    [
+        ("RandomNormalLike<mean=3.0, scale=2.0{}>(x)", 3, 2),
+        ("RandomUniform<shape=[200, 200], low=1.0, high=7.0{}>()", 4, 3**0.5),
+    ],
+)
+def test_random_numbers_repeat_only_with_a_seed(node, mean, deviation):
+    def two_runs(seed):
+        model = armnnpy.load(model_of(f"(float[?, ?] x) => (float[] y) {{ y = {node.format(seed)} }}"))
+        return [model.run(np.zeros((200, 200), "float32"))[0] for _ in range(2)]
+
+    first, second = two_runs(", seed=0.0")
+    assert first.shape == (200, 200) and (first.mean(), first.std()) == pytest.approx((mean, deviation), abs=0.05)
+    assert not np.array_equal(first, second)
+    np.testing.assert_array_equal(two_runs(", seed=0.0"), [first, second])
+    assert not np.array_equal(two_runs(""), two_runs(""))
+
+
+def test_assignment_through_a_boolean_mask(rng):
+    """PyTorch's `x[mask] = -x[mask]`, whose rank follows only from that of the mask."""
+    nodes = """
+        mask = Greater(x, zero)  found = NonZero(mask)  places = Transpose<perm=[1, 0]>(found)
+        picked = GatherND(x, places)  negated = Neg(picked)  y = ScatterND(x, places, negated)
+    """
+    check_node(rng, nodes, [(2, 3, 4), (1, 5, 2)], zero=np.float32(0))
+
+
 def test_a_models_own_function_takes_attributes(rng):
     function = """<domain: "local", opset_import: ["": 20]>
         Leak <slope> (a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }"""

@@ -219,7 +219,7 @@ class Builder:
         """Turns a resolved layer's outputs into constants, if they are small or are only weights in another order."""
         size = sum(tensor.info.nbytes for tensor in layer.outputs)
         is_wanted = size <= _FOLDED_BYTES or isinstance(layer.descriptor, _REORDERING)
-        if not is_wanted or not all(tensor.info.is_static for tensor in layer.outputs):
+        if not is_wanted or layer.descriptor.has_state or not all(tensor.info.is_static for tensor in layer.outputs):
             return False
         arrays = layer.descriptor.fold([tensor.info for tensor in layer.operands])
         if arrays is None and all(tensor.is_constant for tensor in layer.operands):

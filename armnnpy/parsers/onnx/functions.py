@@ -49,7 +49,12 @@ def reshape(x: Value, shape: Operand) -> Value:
 
 
 def transpose(x: Value, order: Sequence[int]) -> Value:
-    return x if list(order) == list(range(x.known_rank or 0)) else x.apply(layers.TransposeDescriptor(tuple(order)))
+    if list(order) == list(range(x.known_rank or 0)):
+        return x
+    result = x.apply(layers.TransposeDescriptor(tuple(order)))
+    if x.dims is not None and not result.is_sized and sorted(order) == list(range(x.rank)):
+        result.dims = tuple(x.dims[axis] for axis in order)
+    return result
 
 
 def swap_axes(x: Value, first: int, second: int) -> Value:

@@ -12,6 +12,7 @@ from armnnpy import layers
 from armnnpy.descriptor import Descriptor
 from armnnpy.layers.any_rank import ExpandDescriptor, FlattenDescriptor, UnsqueezeDescriptor
 from armnnpy.layers.elementwise import ElementwiseDescriptor
+from armnnpy.layers.sampling import RandomDescriptor
 
 
 def result_type(descriptor: Descriptor, types: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
@@ -41,6 +42,8 @@ def result_rank(descriptor: Descriptor, ranks: Sequence[int | None], lengths: Ma
         case FlattenDescriptor() | layers.WhereDescriptor():
             return 2
         case layers.ReshapeDescriptor() | layers.FillDescriptor() | layers.ScatterNdDescriptor():
+            return length("shape")
+        case RandomDescriptor():
             return length("shape")
         case layers.TransposeDescriptor():
             return length("permutation")

@@ -14,4 +14,6 @@ import armnnpy.parsers.onnx.operators.quantization
 import armnnpy.parsers.onnx.operators.recurrent
 import armnnpy.parsers.onnx.operators.reduction
 import armnnpy.parsers.onnx.operators.resize
+import armnnpy.parsers.onnx.operators.sampling
+import armnnpy.parsers.onnx.operators.spectral
 import armnnpy.parsers.onnx.operators.vision

@@ -1,10 +1,13 @@
 """Operators that run other graphs."""
 
+import functools
 from collections.abc import Sequence
+from operator import itemgetter
 
 from armnnpy.parsers.onnx import functions as fn
 from armnnpy.parsers.onnx.builder import Value
-from armnnpy.parsers.onnx.control_flow import branch, collect, inputs_like
+from armnnpy.parsers.onnx.control_flow import branch, collect
+from armnnpy.parsers.onnx.loop_analysis import LoopAnalysis, is_true
 from armnnpy.parsers.onnx.node import Node, operator, supported
 
 
@@ -22,26 +25,25 @@ def _loop(node: Node) -> list[Value]:
     if count is not None and count.data is not None and count.data >= 2**31 - 1:  # how exporters say "no limit"
         count = None
 
+    analysis = LoopAnalysis(node["body"], first, carried)
+    changing = [at for at, is_unchanged in enumerate(analysis.is_unchanged) if not is_unchanged]
+
+    def with_unchanged(values: Sequence[Value]) -> list[Value]:
+        given = dict(zip(changing, values))
+        return [given.get(at, value) for at, value in enumerate(carried)]
+
     def step(index: Value, state: list[Value]) -> tuple[list[Value], list[Value]]:
-        verdict, *results = node["body"](index, *state)
-        return [fn.reshape(verdict, ()), *results[: len(carried)]], results[len(carried) :]
+        verdict, *results = node["body"](index, state[0], *with_unchanged(state[1:]))
+        return [fn.reshape(verdict, ()), *(results[at] for at in changing)], results[len(carried) :]
 
-    is_counted = condition is None or (_is_true(first) and _never_stops(node, [first, *carried]))
-    goes_on = None if is_counted else lambda state: state[0]
-    state, stacks = collect(step, [first, *carried], count, goes_on)
-    return [*state[1:], *stacks]
-
-
-def _is_true(value: Value) -> bool:
-    return value.data is not None and bool(value.data.all())
-
-
-def _never_stops(node: Node, state: Sequence[Value]) -> bool:
-    """Whether the body leaves a true condition true. It is read into a network that is then dropped."""
-    with node.builder.subnetwork("trial"):
-        index, condition, *carried = inputs_like(node.builder, [node.builder.constant(0, "int64"), *state])
-        verdict = node["body"](index, condition, *carried)[0]
-    return verdict is condition or _is_true(verdict)
+    bounds = [] if condition is None else analysis.bounds()
+    if bounds is not None and (limits := bounds if count is None else [*bounds, count]):
+        least = functools.reduce(fn.minimum, limits)
+        count, goes_on = least if is_true(first) else fn.where(first, least, 0), None
+    else:
+        goes_on = None if condition is None else itemgetter(0)
+    state, stacks = collect(step, [first, *(carried[at] for at in changing)], count, goes_on)
+    return [*with_unchanged(state[1:]), *stacks]
 
 
 @operator("Scan")

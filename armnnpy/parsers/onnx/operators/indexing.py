@@ -73,7 +73,10 @@ def _coordinates(x: Value, indices: Value, axis: int) -> Value:
 
 @operator("NonZero")
 def _non_zero(node: Node) -> Value:
-    return fn.transpose(node.x.apply(layers.WhereDescriptor()), (1, 0))
+    places = node.x.apply(layers.WhereDescriptor())
+    if node.x.dims is not None:
+        places.dims = (UNKNOWN, node.x.rank)
+    return fn.transpose(places, (1, 0))
 
 
 @operator("Compress")
