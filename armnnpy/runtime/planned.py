@@ -18,7 +18,7 @@ from armnnpy.runtime.stream import Stream
 from armnnpy.tensor import Shapes
 
 PlanObserver = Callable[["PlannedOrigin", int, Shapes, LoadedPlan], None]
-"""Is told an entry's number, its input shapes and its plan, whenever a stream prepares one at fixed shapes."""
+"""Is told an entry's number, its input shapes and its plan, whenever a stream prepares a run."""
 
 
 class PlannedOrigin(Origin):
@@ -56,7 +56,7 @@ class PlannedStream(Stream):
 
     def prepare(self, entry: int, shapes: Shapes) -> LoadedPlan:
         loaded = self.loaded(self._origin.networks[entry], shapes)
-        if self._origin.observer is not None and not loaded.is_open:
+        if self._origin.observer is not None:
             self._origin.observer(self._origin, entry, shapes, loaded)
         return loaded
 

@@ -48,6 +48,10 @@ class Stream:
         """What is loaded at fixed shapes, as the arguments of `loaded`."""
         return [(network, shapes) for network, recent in self._loaded.items() for shapes in recent]
 
+    def open_plans(self, network: Network) -> list[tuple[OpenShapes, LoadedPlan]]:
+        """Its loaded plans with run-time sizes, the latest first."""
+        return list(self._open.get(network, ()))
+
     def placement(self) -> list[Placement]:
         """Where the layers run, in the latest plan of each network."""
         latest = [self._latest[network] for network in list(self._loaded) if network in self._latest]

@@ -38,6 +38,11 @@ class OpenShapes:
         self.finish()
 
     @property
+    def example(self) -> tuple[tuple[int, ...], ...]:
+        """The shapes that the plan was made for."""
+        return tuple(self._given)
+
+    @property
     def is_open(self) -> bool:
         return any(map(polynomial.variables, self._sizes))
 

@@ -1,6 +1,7 @@
 """A second load takes the whole model from the cache, but only if nothing that matters has changed."""
 
 import dataclasses
+import itertools
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from armnnpy.backends import cache
 from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.compiler.lowering import lower as lowering
+from armnnpy.runtime import recurring
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -117,6 +119,25 @@ def test_a_warm_model_keeps_its_state_when_it_compiles_for_another_size(reload):
     assert [model.run(np.ones((4, size), "int32"))[0][0] for size in (1, 5, 1, 9)] == [1, 6, 7, 16]
     model.reset()
     assert model.run(np.ones((4, 5), "int32"))[0][0] == 5
+
+
+def test_later_sizes_are_cached_too_and_one_that_recurs_is_specialized(tmp_path, monkeypatch):
+    def totals(sizes):
+        model = armnnpy.load(accumulator((4, -1)), cache_dir=tmp_path)
+        got = [model.run(np.ones((4, size), "int32"))[0][0] for size in sizes]
+        assert got == list(itertools.accumulate(sizes))
+        return model
+
+    totals([1])
+    totals([1, 5])  # a warm model adds to its entry
+    with monkeypatch.context() as patch:
+        patch.setattr(lowering, "lower", lambda *_: pytest.fail("a plan was not cached"))
+        totals([1, 5, 9, 1, 300])
+    monkeypatch.setattr(recurring, "WINDOW_SECONDS", 0)
+    model = totals([7] * (recurring.WINDOW_RUNS + 1))
+    model._open().stream._specializer._thread.join()
+    assert model.run(np.ones((4, 7), "int32"))[0][0] == 7 * (recurring.WINDOW_RUNS + 2)
+    assert not model._prepared(((4, 7),)).is_open
 
 
 def test_a_large_file_that_changes_in_place_is_not_mistaken(tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ def open_model(source: Source, recipe: Recipe, options: Options) -> Origin:
     if slot is not None and (restored := slot.restore()) is not None:
         return restored
     from armnnpy.runtime.planned import PlannedOrigin
-    from armnnpy.runtime.storage.recorder import CacheUpdater
+    from armnnpy.runtime.storage.cache_updater import CacheUpdater
 
     optimized = recipe.optimize(source, options)
     is_storable = len(optimized.planner.backends) == len(recipe.backends) and is_whole(source, optimized.network)
@@ -149,6 +149,8 @@ class CacheSlot:
 
 
 class _CachedOrigin(RestoredOrigin):
+    may_compile = True
+
     def __init__(self, archive: Archive, slot: CacheSlot) -> None:
         super().__init__(archive, archive.contents["head"], slot.recipe, slot.options)
         self._slot = slot
@@ -165,9 +167,9 @@ class _CachedOrigin(RestoredOrigin):
         """The cache only saves time, so anything may be compiled."""
 
     def observer(self) -> "PlanObserver":
-        from armnnpy.runtime.storage.recorder import CacheUpdater
+        from armnnpy.runtime.storage.cache_updater import CacheUpdater
 
-        return CacheUpdater(self._slot.save, self.head)
+        return CacheUpdater(self._slot.save, self)
 
     def metadata(self) -> "Metadata":
         from armnnpy.runtime.planned import metadata_of

@@ -135,7 +135,7 @@ class _PackagedOrigin(RestoredOrigin):
         self, package: Package, program: dict[str, Any], backends: list[str], options: Options, may_compile: bool
     ) -> None:
         super().__init__(package.archive, program["head"], package.recipe._replace(backends=backends), options)
-        self._package, self._may_compile = package, may_compile
+        self._package, self.may_compile = package, may_compile
 
     @property
     def name(self) -> str:
@@ -147,14 +147,14 @@ class _PackagedOrigin(RestoredOrigin):
     def before_compiling(self, entry: int, shapes: Shapes) -> None:
         if refusal := self.interface.entries[entry].refusal:
             raise UnsupportedError(refusal)
-        if not self._may_compile:
+        if not self.may_compile:
             raise UnsupportedError(
                 f"{self.name} has no code for inputs of the shapes {', '.join(map(str, shapes))}, and that size needs "
                 f"compiling. Compile it with that --input-shape, {_ASK_TO_COMPILE}."
             )
 
     def subnetwork_backends(self) -> list[str]:
-        return self.recipe.backends if self._may_compile else [registry.REFERENCE]
+        return self.recipe.backends if self.may_compile else [registry.REFERENCE]
 
     def metadata(self) -> "Metadata":
         if (stored := self.archive.contents["metadata"]) is not None:
@@ -165,4 +165,4 @@ class _PackagedOrigin(RestoredOrigin):
         return metadata_of(parsed(self.source(), self.options.limits), self.interface.entries[MAIN])
 
     def package(self) -> tuple[Any, ...]:
-        return self.archive.data.tobytes(), self.name, dataclasses.asdict(self.options), self._may_compile
+        return self.archive.data.tobytes(), self.name, dataclasses.asdict(self.options), self.may_compile

@@ -1,17 +1,15 @@
 """Writes the plans that a model has loaded into an archive."""
 
-import contextlib
 import hashlib
 import io
 import itertools
 import pickle
 import types
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from armnnpy.backends import registry
-from armnnpy.backends.state import State
 from armnnpy.custom import CustomOperator
 from armnnpy.errors import UnsupportedError
 from armnnpy.network import Layer, Network
@@ -20,7 +18,6 @@ from armnnpy.runtime.planned import PlannedOrigin
 from armnnpy.runtime.storage.archive import ArchiveWriter
 from armnnpy.runtime.storage.formats import Head, Pickled, VariableKey
 from armnnpy.runtime.stored_plan import StoredPlan
-from armnnpy.runtime.stream import Stream
 from armnnpy.sizes import map_leaves
 from armnnpy.sizes.shapes import OpenShapes
 from armnnpy.tensor import Array, Shapes, Variable
@@ -65,42 +62,6 @@ class Recorder:
         uses_reference = self._head.uses_reference or any(registry.REFERENCE in plan.backends for plan in every)
         head = self._head._replace(plans=plans, open_plans=open_plans, uses_reference=uses_reference)
         return pickled(writer, head, None)
-
-
-class CacheUpdater:
-    """Observes a model, and saves it whenever one of its entries has got its first plan."""
-
-    def __init__(self, save: Callable[[Callable[[ArchiveWriter], Pickled]], bool], earlier: Head | None = None) -> None:
-        """`earlier` is what the cache has of the model so far."""
-        self._save, self._earlier = save, earlier
-        self._recorder: Recorder | None = None
-        self._done = set(earlier.plans if earlier else ())
-        self._has_failed = False
-
-    def __call__(self, origin: PlannedOrigin, entry: int, shapes: Shapes, loaded: LoadedPlan) -> None:
-        if self._has_failed or entry in self._done:
-            return
-        with origin.optimized.planner.lock:
-            self._done.add(entry)
-            if self._recorder is None:
-                self._recorder = self._begin(origin)
-            self._recorder.plans[entry] = shapes, loaded.stored()
-            try:
-                self._has_failed = not self._save(self._recorder.add_to)
-            except UnstorableError:
-                self._has_failed = True
-            if self._has_failed or len(self._done) == len(origin.networks):
-                self._recorder = None  # it would keep the weights of plans that the streams have dropped
-
-    def _begin(self, origin: PlannedOrigin) -> Recorder:
-        if self._earlier is None:
-            return Recorder(origin)
-        # The earlier plans are made again, so that all of them share one copy of the weights.
-        recorder = Recorder(origin, self._earlier.initial)
-        with contextlib.closing(Stream(origin.optimized.planner, State())) as stream:
-            for entry, (shapes, _) in self._earlier.plans.items():
-                recorder.plans[entry] = shapes, stream.load_fixed((origin.networks[entry], shapes)).stored()
-        return recorder
 
 
 def variables_of(network: Network) -> dict[VariableKey, Variable]:

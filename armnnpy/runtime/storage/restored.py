@@ -16,6 +16,7 @@ from armnnpy.options import Options
 from armnnpy.profiling.events import LOAD
 from armnnpy.profiling.profiler import Profiler
 from armnnpy.runtime.origin import MAIN, Origin
+from armnnpy.runtime.recurring import Specializer
 from armnnpy.runtime.runnable import RunnablePlan
 from armnnpy.runtime.storage.archive import Archive
 from armnnpy.runtime.storage.formats import Head, Pickled, unpickle
@@ -32,7 +33,12 @@ if TYPE_CHECKING:
     from armnnpy.sizes.shapes import OpenShapes
 
 
+_KEPT_SPECIALIZED = 4
+
+
 class RestoredOrigin(Origin):
+    may_compile: bool
+
     def __init__(self, archive: Archive, head: Pickled, recipe: Recipe, options: Options) -> None:
         self.archive, self.recipe, self.options = archive, recipe, options
         self.head: Head = unpickle(archive, head, {})
@@ -106,6 +112,9 @@ class RestoredOrigin(Origin):
             state, {variable: own[key] for key, variable in variables_of(network).items() if key in own}
         )
 
+    def open_plans(self, entry: int) -> Iterator[tuple["OpenShapes", StoredPlan]]:
+        return map(self.read, self.head.open_plans.get(entry, ()))
+
     def read(self, pickled: Pickled) -> Any:
         """A stored value. Streams get the same one, and so share its mapped code."""
         with forks.loading(), self.lock:
@@ -118,8 +127,8 @@ class RestoredStream:
     def __init__(self, origin: RestoredOrigin, state: State) -> None:
         self.origin, self.state = origin, state
         self._fixed: dict[int, RestoredPlan] = {}
-        self._open: dict[int, RestoredPlan] = {}
-        """By the section that holds the plan."""
+        self._open: dict[int, dict[OpenShapes, RestoredPlan]] = {}
+        self._specializer = Specializer[tuple[int, Shapes], RunnablePlan]()
         self._latest: dict[int, RunnablePlan] = {}
         self._planned: PlannedStream | None = None
         self._subnetworks: Stream | None = None
@@ -143,35 +152,47 @@ class RestoredStream:
         for stream in (self._planned, self._subnetworks):
             if stream is not None:
                 stream.close()
-        for plans in (self._fixed, self._open, self._latest):
+        for plans in (self._fixed, self._open, self._latest, self._specializer.ready):
             plans.clear()
 
-    def _resized(self, entry: int, shapes: Shapes) -> RestoredPlan | None:
-        for section, open_shapes, stored in self._open_plans(entry):
-            if (axes := open_shapes.match(shapes)) is None:
-                continue
-            if section not in self._open:
-                self._open[section] = self._restore(stored)
+    def _resized(self, entry: int, shapes: Shapes) -> RunnablePlan | None:
+        """A stored plan with run-time sizes, set to these shapes, or the plan that they have earned by recurring."""
+        if (specialized := self._specializer.ready.get((entry, shapes))) is not None:
+            return specialized
+        # The stream's own come first, since reading the archive would wait for the specializer.
+        own = self._open.setdefault(entry, {})
+        for open_shapes, plan in own.items():
+            if (axes := open_shapes.match(shapes)) is not None:
+                plan.resize(axes)
+                if self.origin.may_compile:
+                    self._specializer.count((entry, shapes), self._specialized)
+                return plan
+        for open_shapes, stored in self.origin.open_plans(entry):
+            if open_shapes not in own and open_shapes.match(shapes) is not None:
+                own[open_shapes] = self._restore(stored)
                 open_shapes.finish()  # checking the limits has added guards
                 return self._resized(entry, shapes)
-            self._open[section].resize(axes)
-            return self._open[section]
         return None
 
-    def _open_plans(self, entry: int) -> Iterator[tuple[int, "OpenShapes", StoredPlan]]:
-        for pickled in self.origin.head.open_plans.get(entry, ()):
-            open_shapes, stored = self.origin.read(pickled)
-            yield pickled[0], open_shapes, stored
+    def _specialized(self, key: tuple[int, Shapes]) -> RunnablePlan:
+        (entry, shapes), ready = key, self._specializer.ready
+        if len(ready) >= _KEPT_SPECIALIZED:
+            del ready[next(iter(ready))]
+        return self._planned_stream().load_fixed((self.origin.planned.networks[entry], shapes))
 
     def _compiled(self, entry: int, shapes: Shapes) -> RunnablePlan:
         self.origin.before_compiling(entry, shapes)
+        return self._planned_stream().prepare(entry, shapes)
+
+    def _planned_stream(self) -> "PlannedStream":
         if self._planned is None:
             with forks.loading(), self.origin.lock:
                 from armnnpy.runtime.planned import PlannedStream
 
                 planned = self.origin.planned
-                self._planned = PlannedStream(planned, self.origin.state_for(planned.optimized.network, self.state))
-        return self._planned.prepare(entry, shapes)
+                state = self.origin.state_for(planned.optimized.network, self.state)
+                self._planned = self._planned or PlannedStream(planned, state)
+        return self._planned
 
     def _restore(self, stored: StoredPlan) -> RestoredPlan:
         # A weak reference, so that dropping a model frees it without waiting for the cycle collector.

@@ -5,6 +5,8 @@ A signal's last axis holds its real part, and then any imaginary one.
 
 import math
 
+import numpy as np
+
 from armnnpy import layers
 from armnnpy.parsers.onnx import functions as fn
 from armnnpy.parsers.onnx.builder import Value
@@ -13,11 +15,11 @@ from armnnpy.parsers.onnx.node import Node, operator, supported
 
 @operator("DFT")
 def _dft(node: Node) -> Value:
-    axis, is_inverse = node.get("axis", -2), node["inverse"]
+    given, is_inverse = node.get("axis", -2), node["inverse"]
     supported(not (is_inverse and node["onesided"]), "for the inverse of a one-sided spectrum")
-    if isinstance(axis, Value):
-        supported(axis.data is not None, "with an axis that is computed")
-        axis = int(axis.data.item())
+    known = given.data if isinstance(given, Value) else given
+    supported(known is not None, "with an axis that is computed")
+    axis = int(np.asarray(known).item())
     x = fn.swap_axes(node.x, axis, -2)
     samples, parts = fn.size_of(x, -2), fn.size_of(x, -1)
     length = fn.reshape(node.get("dft_length", samples), ()).cast("int64")
