@@ -6,6 +6,7 @@ import mmap
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_size_t
 
 import numpy as np
 
@@ -144,6 +145,9 @@ class SizedTensorHandle(ClTensorHandle):
         self._pinned: PinnedMemory | None = None
         self._host: Array | None = None
         """The pinned memory in the tensor's present shape, unless that is too large."""
+        self._nbytes, self._address = c_size_t(), 0
+        self._copies: list[Command] = []
+        """Up and down, between the pinned memory and the buffer at that address."""
         self.downloads = [Command(self._download, self._action)]
 
     def resize(self, shape: Shape) -> None:
@@ -155,14 +159,18 @@ class SizedTensorHandle(ClTensorHandle):
                 self._unpin()
                 room = min(nbytes + spare_bytes(nbytes), self._most_pinned)
                 self._pinned = PinnedMemory(self._queue, TensorInfo((room,), "uint8"))
-        self._host = np.ndarray(shape, self._dtype, self._pinned.array)
+        if self._address != self._memory.handle.int_ptr:
+            copy = functools.partial(self._queue.copy_first, self._nbytes, self._memory.handle, self._pinned.array)
+            self._copies = [copy(to_device=way, action=self._action) for way in (True, False)]
+            self._address = self._memory.handle.int_ptr
+        self._nbytes.value, self._host = nbytes, np.ndarray(shape, self._dtype, self._pinned.array)
 
     def write(self, array: Array) -> None:
         if self._host is None or Process.is_forked:  # a child may lack the mapping; the queue tells it why
             super().write(array)
         else:
             self._copier.copy(self._host, array)
-            self._queue.run([self._copy(self._host, to_device=True, wait=False)])
+            self._queue.run(self._copies[:1])
 
     def read_into(self, array: Array) -> None:
         if self._host is None:
@@ -176,9 +184,9 @@ class SizedTensorHandle(ClTensorHandle):
         self._unpin()
 
     def _download(self) -> int:
-        return 0 if self._host is None else self._copy(self._host, to_device=False, wait=False).call()
+        return 0 if self._host is None else self._copies[1].call()
 
     def _unpin(self) -> None:
-        pinned, self._pinned, self._host = self._pinned, None, None
+        pinned, self._pinned, self._host, self._address = self._pinned, None, None, 0
         if pinned:
             pinned.close()

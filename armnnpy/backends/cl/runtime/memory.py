@@ -19,7 +19,7 @@ from armnnpy.tensor import Array, TensorInfo
 
 _ALIGNMENT = 128
 _MOST_RESTING_BYTES = 1 << 20
-_LEAST_SPARE, _MOST_SPARE = 1 << 16, 4 << 20
+_LEAST_SPARE, _MOST_SPARE = 1 << 19, 8 << 20
 _CHANNEL_TYPES = {"float32": "FLOAT", "float16": "HALF_FLOAT", "uint8": "UNSIGNED_INT8", "bool": "UNSIGNED_INT8"}
 
 

@@ -96,6 +96,11 @@ class Queue:
         extent = c_size_t(offset), c_size_t(host.nbytes)
         return self._enqueue(f"clEnqueue{way}Buffer", action, memory, int(wait), *extent, address)
 
+    def copy_first(self, nbytes: c_size_t, buffer: Any, host: Array, *, to_device: bool, action: str) -> Command:
+        """Like `copy`, without waiting, of as many bytes as `nbytes` holds when the command is queued."""
+        name, address = f"clEnqueue{'Write' if to_device else 'Read'}Buffer", c_void_p(host.ctypes.data)
+        return self._enqueue(name, action, buffer, 0, c_size_t(), nbytes, address)
+
     def flush(self, action: str) -> Command:
         return Command(functools.partial(_function("clFlush"), self._pointer), action)
 
