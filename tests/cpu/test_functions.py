@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from harness.native import run_kernels
 
+from armnnpy.backends.cpu.codegen.float_rescale import float_rescale
 from armnnpy.backends.cpu.codegen.quantize import split_reciprocal
 from armnnpy.backends.cpu.targets import host_targets
 from armnnpy.compiler.ir.arithmetic import quantize, rescale_exactly
-from armnnpy.compiler.ir.expr import Op, load
+from armnnpy.compiler.ir.expr import Op, Rescale, Type, load
 from armnnpy.compiler.ir.kernels import Map
 from armnnpy.compiler.ir.view import View
+from armnnpy.quantization import fixed_point
 from armnnpy.quantization.multipliers import round_away
 from armnnpy.tensor import Quantization, TensorInfo
 
@@ -85,6 +87,26 @@ def test_float16_converts_exactly(rng, target):
         ties = (halves[:-1].astype("float32") + halves[1:]) / 2
         x = np.concatenate([ties, np.nextafter(ties, 0), samples(rng), np.float32([65519.99, 65520])])
         assert_within(computed(target, lambda value: value, x, dtype="float16"), x.astype("float16"), 0)
+
+
+@pytest.mark.parametrize("target", [each for each in host_targets() if each.floor_of_line][:1], ids=repr)
+@pytest.mark.parametrize(("zero", "finest"), [(0, -17), (-128, -10), (3, -14), (-128, -17)])
+def test_a_rescale_in_floats_steps_exactly_where_the_reference_does(rng, target, zero, finest):
+    multiplier, exponent = rng.integers(2**30, 2**31, 301), rng.integers(finest, 1, 301)
+    multiplier[:3] = 0, 2**30, 2**31 - 1
+    rises = np.concatenate([np.arange(-300, 300), rng.integers(-(2**24), 2**24, 100)])[:, None] + 0.5
+    beside = (
+        np.round(rises / (np.maximum(multiplier, 2**30) * 2.0 ** (exponent - 31))) + np.arange(-2, 3)[:, None, None]
+    )
+    x = beside.reshape(-1, 301).clip(-(2**24), 2**24).astype("int32")
+
+    def in_floats(value):
+        node = Rescale(Op.RESCALE, Type.INT, (value,), multiplier=multiplier, exponent=exponent)
+        assert float_rescale(node, zero, False, 2**24 + 1, x.shape) is None
+        return float_rescale(node, zero, False, 2**24, x.shape)
+
+    want = fixed_point.rescale(x.astype("int64"), multiplier, exponent) + zero
+    np.testing.assert_array_equal(computed(target, in_floats, x, dtype="int32"), want)
 
 
 @pytest.mark.parametrize("target", host_targets(), ids=repr)

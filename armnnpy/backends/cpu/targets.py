@@ -1,11 +1,13 @@
 """The one table from processor features to vector width, matrix instructions and tiles."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.isa import aarch64, x86_64
 from armnnpy.backends.cpu.isa.base import Architecture, MatrixInstruction, TableLookup
+from armnnpy.compiler.llvm import Value
 from armnnpy.compiler.llvm.compiler import Machine
 from armnnpy.errors import BackendUnavailableError
 from armnnpy.system import host
@@ -39,6 +41,8 @@ class Target:
     cache_bytes: int
     """The second-level cache that the working set is planned for. The table has a typical one, for shipped code."""
     table_lookup: TableLookup | None
+    floor_of_line: Callable[[Value, Value, Value, Value], Value] | None = None
+    """Emits `RescaleOp.FLOOR_OF_LINE` for one register, where an instruction can choose how it rounds."""
     unroll: int = 4
     """The fewest words of the depth that a matrix loop takes in each round."""
     batches_loads: bool = False
@@ -104,6 +108,7 @@ _AVX512 = replace(
     registers=32,
     narrow_tile=(6, 4),
     tiles=((16, 1), (12, 2), (8, 3), (6, 4), (2, 8)),
+    floor_of_line=x86_64.floor_of_line,
     cache_bytes=1 << 20,
 )
 _AVX512_VNNI = replace(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from armnnpy.backends.cpu.codegen import bfloat16
 from armnnpy.backends.cpu.codegen.calls import RoutineBuilder, target_of
+from armnnpy.backends.cpu.codegen.float_rescale import RescaleOp
 from armnnpy.backends.cpu.codegen.formula import Formula, OperandLoad
 from armnnpy.backends.cpu.codegen.functions import FUNCTIONS, from_half, to_half
 from armnnpy.backends.cpu.codegen.quantize import QuantizeOp, emit_nearest_step, emit_quotient
@@ -53,6 +54,15 @@ def _high_word(a: Value, b: Value, next_b: Value) -> Value:
     return target.architecture.high_word(a, b, next_b, target.lanes)
 
 
+def _floor_of_line(*operands: Value) -> Value:
+    target, lanes = target_of(operands[0]), operands[0].type.lanes
+    assert target.floor_of_line is not None
+    whole = [each.splat(1).resize(max(lanes, target.lanes)) for each in operands]
+    starts = range(0, max(lanes, 1), target.lanes)
+    steps = concatenate([target.floor_of_line(*(each.slice(at, target.lanes) for each in whole)) for at in starts])
+    return steps.resize(lanes) if lanes else steps.lane(0)
+
+
 def _float64_rescale(a: Value, scale_bits: Value) -> Value:
     product = a.convert(F64) * scale_bits.reinterpret(F64)
     # With the float just below a half, the sum never rounds up to the next integer unless the product is a tie.
@@ -68,6 +78,7 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     CpuOp.PAIRED_HIGH_PRODUCT: _high_product,
     CpuOp.FLOAT64_RESCALE: _float64_rescale,
     CpuOp.BFLOAT16_BITS: lambda x: bfloat16.round_lanes(x).convert(I32),
+    RescaleOp.FLOOR_OF_LINE: _floor_of_line,
     QuantizeOp.QUOTIENT: emit_quotient,
     QuantizeOp.NEAREST_STEP: emit_nearest_step,
     **FUNCTIONS,

@@ -5,7 +5,9 @@ from enum import StrEnum, auto
 
 import numpy as np
 
+from armnnpy.backends.cpu.codegen.float_rescale import float_rescale
 from armnnpy.backends.cpu.codegen.quantize import legalize_quantize
+from armnnpy.backends.cpu.targets import Target
 from armnnpy.compiler.ir.arithmetic import per_channel
 from armnnpy.compiler.ir.expr import (
     Const,
@@ -62,9 +64,7 @@ def merge_offsets(root: Expr) -> Expr:
     return transform(root, rule)
 
 
-def specialize_rescale(
-    epilogue: Expr, shape: Shape, bias: Array, reach: Array, has_high_product: bool
-) -> tuple[Expr, Array]:
+def specialize_rescale(epilogue: Expr, shape: Shape, bias: Array, reach: Array, target: Target) -> tuple[Expr, Array]:
     """A cheaper epilogue, and its bias, for an accumulator that stays within `reach` of `bias` in each channel."""
     users = defaultdict[Expr, list[Expr]](list)
     for node in nodes([epilogue]):
@@ -73,10 +73,10 @@ def specialize_rescale(
     readers = [user for node in users if node.op is Op.ACCUMULATOR for user in users[node]]
     if len(readers) != 1 or not isinstance(rescale := readers[0], Rescale):
         return epilogue, bias
-    exponent = rescale.exponent
-    if np.any(np.abs(bias.astype(np.int64)) + reach >= 2.0 ** (29 - np.maximum(exponent, 0))):
+    exponent, farthest = rescale.exponent, np.abs(bias.astype(np.int64)) + reach
+    if np.any(farthest >= 2.0 ** (29 - np.maximum(exponent, 0))):
         return epilogue, bias
-    if has_high_product or exponent.max() > 0 or exponent.min() < -31:
+    if target.architecture.has_high_product or exponent.max() > 0 or exponent.min() < -31:
         return substitute(epilogue, rescale, legalize_rescale(rescale, shape, True, _high_product)), bias
 
     def constant_use(node: Expr, op: Op) -> int | None:
@@ -86,7 +86,12 @@ def specialize_rescale(
     zero = constant_use(rescale, Op.ADD) or 0
     result = users[rescale][0] if zero else rescale
     floor = constant_use(result, Op.MAX)
-    cheaper, offset = _offset_rescale(rescale, zero, floor is not None and floor >= zero, shape)
+    is_rectified = floor is not None and floor >= zero
+    if target.floor_of_line is not None and 2 * shape[-1] > target.lanes:  # it has no form for half a register
+        in_floats = float_rescale(rescale, zero, is_rectified, int(farthest.max()), shape)
+        if in_floats is not None:
+            return substitute(epilogue, result, in_floats), bias
+    cheaper, offset = _offset_rescale(rescale, zero, is_rectified, shape)
     return substitute(epilogue, result, cheaper), (bias + offset).astype(np.int32)
 
 

@@ -129,6 +129,4 @@ def with_accumulator(epilogue: Expr, total: Expr) -> Expr:
 
 def integer_epilogue(kernel: Weighted, epilogue: Expr, reach: Array, target: Target) -> tuple[Expr, Array]:
     """The epilogue in its cheapest exact form, and the bias that goes with it."""
-    return specialize_rescale(
-        merge_offsets(epilogue), kernel.output.shape, kernel.bias, reach, target.architecture.has_high_product
-    )
+    return specialize_rescale(merge_offsets(epilogue), kernel.output.shape, kernel.bias, reach, target)

@@ -79,6 +79,16 @@ VPERMI2B = TableLookup(_vpermi2b, cost=1, narrowest=64)
 PSHUFB = TableLookup(_pshufb, cost=14)
 
 
+def floor_of_line(x: Value, high: Value, low: Value, intercept: Value) -> Value:
+    code, whole = x.function, I32.vector(x.type.lanes)
+    down = code.constant(I32, 9)  # rounding toward minus infinity, with no exceptions
+    total = intercept
+    for slope in (low, high):
+        total = code.call("llvm.x86.avx512.vfmadd.ps.512", x.type, x, slope, total, down)
+    unmasked = code.constant(whole, 0), code.constant(I16, -1)
+    return code.call("llvm.x86.avx512.mask.cvtps2dq.512", whole, total, *unmasked, down)
+
+
 class X86(Architecture):
     name = "x86_64"
     triple = "x86_64-unknown-linux-gnu"
