@@ -14,6 +14,9 @@ from armnnpy.sizes.size import Size, divided, size_of, terms_of
 
 T = TypeVar("T")
 
+_PLAIN = frozenset({int, bool, float, str, type(None)})
+"""Most of what `map_leaves` meets. Passing over them makes loading noticeably quicker."""
+
 
 def is_fixed(*numbers: int) -> bool:
     return not any(isinstance(number, Size) for number in numbers)
@@ -118,13 +121,13 @@ def map_leaves(value: T, kind: type, change: Callable[[Any], object]) -> T:
     if isinstance(value, kind):
         result = change(value)
     elif isinstance(value, tuple):
-        items = [map_leaves(item, kind, change) for item in value]
+        items = [item if type(item) in _PLAIN else map_leaves(item, kind, change) for item in value]
         if any(new is not old for new, old in zip(items, value)):
             result = tuple.__new__(type(value), items)
     elif dataclasses.is_dataclass(value) and not getattr(value, "is_leaf", False):
         for field in dataclasses.fields(value):
             old = getattr(value, field.name)
-            if (new := map_leaves(old, kind, change)) is not old:
+            if type(old) not in _PLAIN and (new := map_leaves(old, kind, change)) is not old:
                 result = copy.copy(value) if result is value else result
                 object.__setattr__(result, field.name, new)
     changed: T = result
