@@ -5,7 +5,7 @@ from harness.onnx_files import as_array, standard_cases
 
 import armnnpy
 
-LEAST_RIGHT = 1548
+LEAST_RIGHT = 1554
 SAMPLE_STEP = 3
 """CpuAcc compiles each case, so it takes one in this many. The seed picks which."""
 
