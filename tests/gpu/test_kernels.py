@@ -8,6 +8,7 @@ from harness import ModelWriter, single_operator
 import armnnpy
 from armnnpy import (
     ArgMinMaxDescriptor,
+    AttentionDescriptor,
     BatchMatMulDescriptor,
     ElementwiseBinaryDescriptor,
     LayerNormalizationDescriptor,
@@ -90,6 +91,23 @@ def test_attention(on_gpu, pretend, rng, cases, name):
         sizes = (int(rng.integers(1, most)) for most in (20, 90, 14, 14))
         model = on_gpu(*attention(rng, name, *sizes), profile=True, storage="image" if name == "plain" else "buffer")
         assert "attention GWS" in model.profiler.as_json()
+
+
+@pytest.mark.parametrize("mask_type", ["bool", "float32"])
+def test_attention_skips_hidden_keys_unless_a_row_sees_none(on_gpu, pretend, rng, mask_type):
+    pretend(units=1, max_group=8, sequences=False)
+    rows, keys = int(rng.integers(2, 5)), int(rng.integers(512, 520))
+    query, key, value = (rng.normal(size=(1, count, 4)).astype("float32") for count in (rows, keys, keys))
+    visible = abs(np.arange(keys) - rng.integers(140, 240, (rows, 1))) <= 9
+    masks = [visible, visible & (np.arange(rows) != 1)[:, None]]
+    mask, blind = masks if mask_type == "bool" else (np.where(each, 0, -1e30).astype(mask_type) for each in masks)
+    infos = (TensorInfo(array.shape, array.dtype) for array in (query, key, value, mask))
+    network = network_of(AttentionDescriptor(masked_score=-1e30), *infos)
+    model = on_gpu(network, [query, key, value, mask], [query, key, value, blind])
+    [clean] = model.run(query, key, value, mask)
+    for array in (key, value):
+        array[:, :128] = array[:, 256:] = np.nan
+    assert np.array_equal(model.run(query, key, value, mask)[0], clean)
 
 
 @pytest.mark.parametrize(

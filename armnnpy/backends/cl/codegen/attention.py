@@ -15,7 +15,7 @@ from armnnpy.compiler.ir.kernels import Attention, Fold, Reduce, Stage
 from armnnpy.compiler.ir.view import View
 from armnnpy.compiler.passes.expand_attention import score_of
 from armnnpy.compiler.passes.requantize import legalize_rescales
-from armnnpy.sizes import is_fixed
+from armnnpy.sizes import is_fixed, upper_bound
 from armnnpy.utils.integers import align, ceil_div
 
 _SUMS, _PEAK, _TOTAL = (accumulator(Type.FLOAT, number) for number in range(3))
@@ -23,6 +23,10 @@ _SUMS, _PEAK, _TOTAL = (accumulator(Type.FLOAT, number) for number in range(3))
 _MOST_DEPTH = 256
 _MOST_FETCHED = 32
 """The floats of a tile that a thread can keep in registers on their way to local memory."""
+_HIDDEN = -1e9
+"""A mask of this or less hides a key."""
+_FEWEST_SKIPPING_KEYS, _FEWEST_SKIPPING_TILES = 512, 3
+"""With fewer keys, or fewer tiles for each work group, looking through the mask first costs what it saves."""
 
 
 class AttentionShape(NamedTuple):
@@ -119,6 +123,7 @@ def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tupl
         source.value_function(Signature(f"{name}_of", matrix_index(kernel), 4), load(fetched), fetched)
         source.define(**{f"{name}_along_keys".upper(): along_keys})
     define_scores(source, kernel, 4)
+    _define_skipping(source, kernel, tiling)
     merge = None
     if chunks > 1:
         merge = _define_partial_finish(source, kernel, chunks)
@@ -140,8 +145,26 @@ def define_scores(source: Source, kernel: Attention, lanes: int) -> None:
     source.define(ROWS=shape.rows, KEYS=shape.keys, DEPTH=shape.depth, WIDTH=shape.width)
     extras = f"float{lanes} products"
     signature = Signature("score_of", matrix_index(kernel), lanes, extras, lambda _, i: component("products", i, lanes))
-    scores = View.temporary((*kernel.output.shape[:-1], shape.keys), "float32")
-    source.value_function(signature, score_of(kernel), scores)
+    source.value_function(signature, score_of(kernel), _scores(kernel))
+
+
+def _define_skipping(source: Source, kernel: Attention, tiling: AttentionTiling) -> None:
+    """`SKIPS_KEYS`, and if that holds, `visible_keys`."""
+    mask, shape = kernel.mask, at_modest_sizes(AttentionShape.of(kernel))
+    is_long = shape.keys >= _FEWEST_SKIPPING_KEYS and tiling.span(shape) >= _FEWEST_SKIPPING_TILES * 4 * tiling.across
+    if mask is None or not is_long or (mask.dtype == "bool" and kernel.scoring.masked_score > _HIDDEN):
+        source.define(SKIPS_KEYS=False)
+        return
+    is_hidden = ~load(mask) if mask.dtype == "bool" else load(mask) <= _HIDDEN
+    source.value_function(Signature("is_hidden", matrix_index(kernel), 4), is_hidden, _scores(kernel))
+    rows = min(tiling.rows * tiling.down, upper_bound(mask.shape[-2])) if mask.varies_along(-2) else 1
+    source.define(SKIPS_KEYS=True, MASK_ROWS=rows, UNROLL_SCAN=unroll(8))
+    source.include("visible_keys")
+
+
+def _scores(kernel: Attention) -> View:
+    """A view with the shape of the scores, which are never stored."""
+    return View.temporary((*kernel.output.shape[:-1], kernel.key.shape[-2]), "float32")
 
 
 def define_finish(source: Source, kernel: Attention) -> None:

@@ -3,10 +3,12 @@
 //
 // The group is DOWN by ACROSS threads. Each has TILE_ROWS rows, four of a tile's keys, and QUADS vectors of four output
 // columns. With CHUNKS above 1, a group sees only SPAN keys, and stores its peaks and sums for a later kernel to merge.
+// With SKIPS_KEYS, the chunks take turns at the tiles instead, so that they share whatever part the mask leaves visible.
 
 #define DOWN (THREADS / ACROSS)
 #define BLOCK_ROWS (DOWN * TILE_ROWS)
 #define TILE_KEYS (4 * ACROSS)
+#define ADVANCE (SKIPS_KEYS ? CHUNKS * TILE_KEYS : TILE_KEYS)
 #define QUADS CEIL_DIV(WIDTH, 4 * ACROSS)
 #define DEPTH_ROOM (CEIL_DIV(DEPTH, 4) * 4)
 #define WIDTH_ROOM (CEIL_DIV(WIDTH, 4) * 4)
@@ -40,7 +42,13 @@ INLINE float4 quad_at(const local float *place) { return *(const local float4 *)
 INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
   const uint tall = CEIL_DIV(ROWS, BLOCK_ROWS), chunk = block % CHUNKS, group = block / CHUNKS / tall;
   const uint across = id % ACROSS, own = id / ACROSS * TILE_ROWS, top = block / CHUNKS % tall * BLOCK_ROWS + own;
+#if SKIPS_KEYS
+  const uint2 visible = visible_keys(ARGUMENTS, group, top - own, id, scratch);
+  const uint skipped = visible.x / TILE_KEYS, end = visible.y;
+  const uint start = (skipped + (chunk + CHUNKS - skipped % CHUNKS) % CHUNKS) * TILE_KEYS;
+#else
   const uint start = chunk * SPAN, end = min(start + SPAN, (uint)KEYS);
+#endif
   const bool has_rows = ROWS % BLOCK_ROWS == 0 || top < ROWS;
   local float *tile = (local float *)scratch;
   local float *weights = tile + TILE_FLOATS + own * KEY_PITCH;
@@ -55,7 +63,7 @@ INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
   }
 
   FETCH(key_of, keys, DEPTH_ROOM, DEPTH, KEY_ALONG_KEYS, start)
-  KEEP_LOOP for (uint first = start; first < end; first += TILE_KEYS) {
+  KEEP_LOOP for (uint first = start; first < end; first += ADVANCE) {
     FETCH(value_of, values, WIDTH_ROOM, WIDTH, VALUE_ALONG_KEYS, first)
     KEEP(keys, DEPTH_ROOM, KEY_ALONG_KEYS, 1, KEY_PITCH)
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -81,7 +89,7 @@ INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
     barrier(CLK_LOCAL_MEM_FENCE);
 
     KEEP(values, WIDTH_ROOM, VALUE_ALONG_KEYS, VALUE_PITCH, 1)
-    if (SPAN > TILE_KEYS) { FETCH(key_of, keys, DEPTH_ROOM, DEPTH, KEY_ALONG_KEYS, first + TILE_KEYS) }
+    if (SPAN > TILE_KEYS) { FETCH(key_of, keys, DEPTH_ROOM, DEPTH, KEY_ALONG_KEYS, first + ADVANCE) }
     if (has_rows) {
       UNROLL for (int i = 0; i < TILE_ROWS; i++) {
         float peak = peaks[i];
