@@ -1,7 +1,7 @@
 """Times a model on GpuAcc at a new input size in each request, and prints a row of a Markdown table.
 
-Each request is then repeated. The first three are not counted. The last column is the time of the plan with run-time
-sizes over that of a plan of its own, at the middle of the range. An axis is resized in every input.
+Each size then comes again, with other values. The first three are not counted. The last column is the time of the plan
+with run-time sizes over that of a plan of its own, at the middle of the range. An axis is resized in every input.
 
     python benchmarks/gpu_sizes.py model.tflite --axis 1 100 300 --axis 2 100 300
 """
@@ -47,8 +47,7 @@ def main():
         sizes = {axis: int(rng.integers(least, most)) for axis, least, most in args.axis}
         if sizes not in seen[-1:]:
             seen.append(sizes)
-            arrays = request(model, rng, sizes)
-            times.append([microseconds(model, arrays) for _ in range(2)])
+            times.append([microseconds(model, request(model, rng, sizes)) for _ in range(2)])
     new, repeated = np.mean(times[UNCOUNTED:], axis=0)
 
     middle = request(model, rng, {axis: (least + most) // 2 for axis, least, most in args.axis})
