@@ -37,7 +37,7 @@ print(any(name in sys.modules for name in ("llvmlite", "armnnpy.backends.cpu.cod
 def python(*arguments, cwd=None, **variables):
     """What it printed. A variable that is None is unset."""
     environment = {name: str(value) for name, value in (os.environ | variables).items() if value is not None}
-    command = [sys.executable, "-W", "error", *map(str, arguments)]
+    command = [sys.executable, "-W", "error", "-W", "ignore::DeprecationWarning:typer", *map(str, arguments)]
     done = subprocess.run(command, env=environment | {"PYTHONPATH": str(ROOT)}, cwd=cwd, capture_output=True, text=True)
     if done.returncode == 77:
         pytest.skip(done.stdout)

@@ -165,6 +165,11 @@ def test_a_cache_that_was_compiled_ahead_says_why_it_is_passed_over(tmp_path, re
     for source in (DIGITS, armnnpy.parse(DIGITS)):
         with pytest.warns(armnnpy.ArmnnWarning, match="compiled with threads=2, not 3"):
             armnnpy.load(source, threads=3, cache_dir=tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the cache does not check permissions there")
+def test_a_compiled_cache_that_others_may_write_is_passed_over_with_a_warning(tmp_path):
+    armnnpy.tools.precompile(DIGITS, threads=2, cache_dir=tmp_path)
     for path in tmp_path.iterdir():
         path.chmod(0o666)
     with pytest.warns(armnnpy.ArmnnWarning, match="may write them"):

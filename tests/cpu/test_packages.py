@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -17,12 +16,13 @@ from armnnpy import tools
 from armnnpy.backends.cpu.runtime import library
 from armnnpy.compat import litert, pyarmnn
 from armnnpy.runtime.storage import package as opening
+from armnnpy.system import host
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
 DIGITS = Path(__file__).parents[2] / "examples" / "digits.tflite"
 IMAGE = np.random.default_rng(0).integers(-128, 128, (1, 28, 28, 1), "int8")
-FOREIGN = "neon" if platform.machine() == "x86_64" else "sse2"
+FOREIGN = "neon" if host.architecture == "x86_64" else "sse2"
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,7 @@ assert "CpuAcc" in model.profiler.as_json() and sys.argv[2] in open("/proc/self/
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it is about Linux")
 def test_it_runs_read_only_under_mdwe_with_only_numpy(digits, expected, tmp_path):
     site, home = tmp_path / "site", tmp_path / "home"
     for folder in (site, home):

@@ -64,6 +64,8 @@ class Archive:
 
     @staticmethod
     def copying(content: bytes, name: str) -> "Archive":
+        if len(content) < _ALIGNMENT:
+            raise DamagedError(name)
         memory = mmap.mmap(-1, len(content))
         memory.write(content)
         return Archive(np.frombuffer(memory, np.uint8), name)

@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from armnnpy.backends import registry
 from armnnpy.backends.cache import DiskCache, UntrustedError
@@ -78,7 +78,7 @@ class CacheSlot:
     def restore(self) -> RestoredOrigin | None:
         try:
             with self.cache.open_large(self._key) as file:
-                archive = Archive.mapping(file, "An entry of the cache")
+                archive = _archive_in(file)
             if archive.contents["key"] != self._key:
                 raise DamagedError(archive.name)
             archive.check_all()
@@ -175,6 +175,12 @@ class _CachedOrigin(RestoredOrigin):
         from armnnpy.runtime.planned import metadata_of
 
         return metadata_of(parsed(self.source(), self.options.limits), self.interface.entries[MAIN])
+
+
+def _archive_in(file: BinaryIO) -> Archive:
+    name = "An entry of the cache"
+    # Windows replaces no file that is mapped, and a model adds to its entry while it runs.
+    return Archive.copying(file.read(), name) if sys.platform == "win32" else Archive.mapping(file, name)
 
 
 def _difference(name: str, compiled: object, loaded: object) -> str:
