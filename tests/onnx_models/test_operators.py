@@ -132,6 +132,19 @@ def test_a_loop_that_counts_in_its_state_is_compiled(rng, start, stride, backend
     assert {each.backend for each in model.placement if each.type == "While"} == {backend}
 
 
+@pytest.mark.parametrize(("to", "start", "stop"), [(1, 10**8, 10**8 + 11), (6, 0, 2**32 + 3)])
+def test_a_loop_ends_on_what_its_casts_make_of_the_counter(rng, to, start, stop):
+    """Float32 rounds the first pair, and int32 wraps the second stop."""
+    nodes = f"""
+        t9, y = Loop(most, yes, start, x) <
+            body = body(int64 i, bool c, int64 t, float[] h) => (bool more, int64 t1, float[] h1) {{
+            t1 = Add(t, one)  h1 = Add(h, x)  a = Cast<to={to}>(t1)  b = Cast<to={to}>(stop)  more = Less(a, b) }}>
+    """
+    numbers = {"most": np.int64(20), "yes": np.array(True), "start": np.int64(start), "one": np.int64(1)}
+    data = model_of(f"(float[2] x, int64 stop) => (float[] y) {{ {nodes} }}", **numbers)
+    check_onnx(data, [floats(rng, 2), np.array(stop, "int64")])
+
+
 @pytest.mark.parametrize("node", ["STFT(x, hop, window)", 'STFT<onesided=0>(x, hop, "", size)', "DFT(x, size)"])
 def test_fourier_transforms(rng, node):
     weights = {"hop": np.int64(5), "size": np.int64(20), "window": floats(rng, 20)}

@@ -13,11 +13,12 @@ from armnnpy.parsers.onnx.control_flow import inputs_like
 from armnnpy.parsers.onnx.node import Subgraph
 
 _COUNTING_TYPES = {"int32", "int64", "float32", "float64"}
-"""Those that hold every count of rounds exactly, as far as the default limit on rounds goes."""
+_FARTHEST_CAST_START = 2**22
+"""A counter that starts this near zero stays exact in all of those types, within the default limit on rounds."""
 
 
 class LoopAnalysis:
-    """The body is read into a network that is then dropped."""
+    """Follows a Loop's carried values through one round, in a network that is then dropped."""
 
     def __init__(self, body: Subgraph, condition: Value, carried: Sequence[Value]) -> None:
         builder, self._zero = condition.builder, condition.builder.constant(0, "int64")
@@ -26,7 +27,7 @@ class LoopAnalysis:
             self._verdict, *results = body(self._index, self._condition, *inputs)
         self._initial, self._following = dict(zip(inputs, carried)), dict(zip(inputs, results))
         self.is_unchanged = [self._following.get(each) is each for each in inputs]
-        """For each carried value."""
+        """For each carried value, whether the body passes it on as it came."""
 
     def bounds(self) -> list[Value] | None:
         """Counts of rounds, the least of which ends the loop if it starts. None if something else may end it."""
@@ -42,17 +43,25 @@ class LoopAnalysis:
                 first, second = self._bounds(a), self._bounds(b)
                 return None if first is None or second is None else first + second
             case Origin(layers.ComparisonDescriptor(layers.ComparisonOperation.LESS), (Value() as a, Value() as b)):
-                start, stop = self._start_of(_uncast(a)), self._invariant(_uncast(b))
-                if start is not None and stop is not None and start.dtype.kind == stop.dtype.kind == "i":
-                    return [fn.maximum(_scalar(stop) - _scalar(start), 1)]
+                return self._rounds_while_less(a, b)
         return None
+
+    def _rounds_while_less(self, a: Value, b: Value) -> list[Value] | None:
+        """The bound from `a < b`, if `a` is a counter's next value and `b` never changes."""
+        counter = _uncast(a, may_wrap=True)
+        start, stop = self._start_of(counter), self._invariant(_uncast(b, may_wrap=False))
+        if start is None or stop is None or not start.dtype.kind == stop.dtype.kind == "i":
+            return None
+        if counter is not a and (start.data is None or abs(start.data.item()) > _FARTHEST_CAST_START):
+            return None
+        return [fn.maximum(_scalar(stop) - _scalar(start), 1)]
 
     def _start_of(self, following: Value) -> Value | None:
         """A counter's first value, given its value for the next round."""
         match following.origin:
             case Origin(layers.ElementwiseBinaryDescriptor(layers.BinaryOperation.ADD), (Value() as a, Value() as b)):
                 if b.data is not None and (b.data == 1).all():
-                    if _uncast(a) is self._index:
+                    if _uncast(a, may_wrap=True) is self._index:
                         return self._zero
                     if self._following.get(a) is following:
                         return self._initial[a]
@@ -69,11 +78,13 @@ def is_true(value: Value) -> bool:
     return value.data is not None and bool(value.data.all())
 
 
-def _uncast(value: Value) -> Value:
+def _uncast(value: Value, may_wrap: bool) -> Value:
+    """The integer that the value was cast from. `may_wrap` also sees through a cast from int64 to int32."""
     match value.origin:
         case Origin(layers.CastDescriptor(), (Value() as source,)):
-            if {value.dtype.name, source.dtype.name} <= _COUNTING_TYPES and source.dtype.kind == "i":
-                return _uncast(source)
+            types = source.dtype.name, value.dtype.name
+            if set(types) <= _COUNTING_TYPES and source.dtype.kind == "i" and (may_wrap or types != ("int64", "int32")):
+                return _uncast(source, may_wrap)
     return value
 
 

@@ -39,7 +39,8 @@ def _loop(node: Node) -> list[Value]:
     bounds = [] if condition is None else analysis.bounds()
     if bounds is not None and (limits := bounds if count is None else [*bounds, count]):
         least = functools.reduce(fn.minimum, limits)
-        count, goes_on = least if is_true(first) else fn.where(first, least, 0), None
+        count = least if is_true(first) else fn.where(first, least, 0)
+        goes_on = None
     else:
         goes_on = None if condition is None else itemgetter(0)
     state, stacks = collect(step, [first, *(carried[at] for at in changing)], count, goes_on)
