@@ -5,7 +5,9 @@ import itertools
 import os
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ from armnnpy.backends.cpu import processors
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.compiler.lowering import lower as lowering
 from armnnpy.runtime import recurring
+from armnnpy.runtime.storage.cache_updater import CacheUpdater
 
 pytestmark = pytest.mark.backend("CpuAcc")
 
@@ -138,6 +141,25 @@ def test_later_sizes_are_cached_too_and_one_that_recurs_is_specialized(tmp_path,
     model._open().stream._specializer._thread.join()
     assert model.run(np.ones((4, 7), "int32"))[0][0] == 7 * (recurring.WINDOW_RUNS + 2)
     assert not model._prepared(((4, 7),)).is_open
+
+
+def test_streams_that_meet_a_plan_together_save_it_once(tmp_path, monkeypatch):
+    model = armnnpy.load(accumulator((4, -1)), cache_dir=tmp_path)
+    saves, asked, barrier, wants = [], set(), threading.Barrier(2, timeout=600), CacheUpdater._wants
+
+    def wants_together(*arguments):
+        answer = wants(*arguments)
+        if threading.get_ident() not in asked:
+            asked.add(threading.get_ident())
+            barrier.wait()
+        return answer
+
+    streams = model.stream(), model.stream()
+    monkeypatch.setattr(CacheUpdater, "_wants", wants_together)
+    monkeypatch.setattr(cache.DiskCache, "put_large", lambda *given: saves.append(given) or True)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda stream: stream.run(np.ones((4, 5), "int32")), streams))
+    assert len(saves) == 1
 
 
 def test_a_large_file_that_changes_in_place_is_not_mistaken(tmp_path, monkeypatch):

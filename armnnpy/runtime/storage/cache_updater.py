@@ -1,4 +1,7 @@
-"""Keeps a model's entry in the cache up with the plans that its streams load."""
+"""Writes a model to the cache again as its streams load new plans.
+
+An entry here is an entry point of the model: its main network, or a signature.
+"""
 
 import contextlib
 import weakref
@@ -16,6 +19,7 @@ from armnnpy.runtime.storage.recorder import Recorder, UnstorableError
 from armnnpy.runtime.storage.restored import RestoredOrigin
 from armnnpy.runtime.stream import Stream
 from armnnpy.tensor import Shapes
+from armnnpy.utils import forks
 
 
 class CacheUpdater:
@@ -27,10 +31,11 @@ class CacheUpdater:
     def __init__(
         self, save: Callable[[Callable[[ArchiveWriter], Pickled]], bool], earlier: RestoredOrigin | None = None
     ) -> None:
-        """`earlier` is what the cache has of the model so far."""
+        """`save` is `CacheSlot.save`, and `earlier` is what the cache has of the model so far."""
         self._save, self._has_failed = save, False
         self._initial = earlier.head.initial if earlier else None
         self._first: dict[int, Shapes] = {}
+        """For an entry, the shapes of its first plan."""
         self._examples: dict[int, list[Shapes]] = {}
         """For an entry, the shapes that each of its plans with run-time sizes was made for."""
         self._saved = weakref.WeakSet[Plan]()
@@ -42,16 +47,18 @@ class CacheUpdater:
     def __call__(self, origin: PlannedOrigin, entry: int, shapes: Shapes, loaded: LoadedPlan) -> None:
         if not self._wants(entry, loaded):
             return
-        with origin.optimized.planner.lock:
-            if loaded.is_open:
-                self._examples.setdefault(entry, []).append(shapes)
-            else:
-                self._first[entry] = shapes
-            self._saved.add(loaded.plan)
-            try:
+        try:
+            with forks.loading(), origin.optimized.planner.lock:
+                if not self._wants(entry, loaded):  # another stream saved it while this one waited
+                    return
+                if loaded.is_open:
+                    self._examples.setdefault(entry, []).append(shapes)
+                else:
+                    self._first[entry] = shapes
+                self._saved.add(loaded.plan)
                 self._has_failed = not self._save(self._recorded(origin, entry, loaded).add_to)
-            except ArmnnError:
-                self._has_failed = True
+        except ArmnnError:
+            self._has_failed = True
 
     def _wants(self, entry: int, loaded: LoadedPlan) -> bool:
         if self._has_failed:
@@ -64,8 +71,10 @@ class CacheUpdater:
         recorder = Recorder(origin, self._initial)
         with contextlib.closing(Stream(origin.optimized.planner, State())) as stream:
             for entry, shapes in self._first.items():
-                network, is_latest = origin.networks[entry], entry == latest_entry and not latest.is_open
-                recorder.plans[entry] = shapes, (latest if is_latest else stream.load_fixed((network, shapes))).stored()
+                network = origin.networks[entry]
+                is_latest = entry == latest_entry and not latest.is_open
+                first = latest if is_latest else stream.load_fixed((network, shapes))
+                recorder.plans[entry] = shapes, first.stored()
                 for example in self._examples.get(entry, ()):
                     stream.loaded(network, example)
                 for open_shapes, loaded in reversed(stream.open_plans(network)):
