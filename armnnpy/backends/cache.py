@@ -61,7 +61,9 @@ class DiskCache:
     def put_large(self, key: str, write: Callable[[BinaryIO], None]) -> bool:
         return self._write(key, _LARGE_SUFFIX, write)
 
-    def remembered(self, files: list[os.stat_result], digest: Callable[[], str], flush: Callable[[], bool]) -> str:
+    def remembered_digest(
+        self, files: list[os.stat_result], digest: Callable[[], str], flush: Callable[[], bool]
+    ) -> str:
         """A digest of these files, worked out again only if the system says that one was touched.
 
         `flush` tells whether every write so far shows in the files' times.
@@ -80,7 +82,7 @@ class DiskCache:
 
     def package_digest(self) -> str:
         """A digest of all of armnnpy's source."""
-        return self.remembered(_source_statuses(), lambda: source_digest("."), flush=lambda: True)
+        return self.remembered_digest(_source_statuses(), lambda: source_digest("."), flush=lambda: True)
 
     def is_untrusted(self, key: str) -> bool:
         try:

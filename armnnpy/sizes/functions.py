@@ -28,7 +28,7 @@ def typical(number: int) -> int:
 
 
 def modest(number: int) -> int:
-    """Another `typical`, for a device on which too high an estimate costs far more than too low a one."""
+    """An estimate of a run-time size that is at most `typical`, for a device on which a high guess costs far more."""
     return polynomial.evaluate(number.terms, number.scope.modest()) if isinstance(number, Size) else number
 
 

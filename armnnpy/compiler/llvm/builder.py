@@ -1,7 +1,7 @@
 """Writes LLVM IR from typed values with operators, and `with` blocks for control flow.
 
 It writes text rather than `llvmlite.ir` objects, which take several times as long to build and print. Within a basic
-block it writes no instruction twice, since every line costs LLVM time.
+block it reuses the value of a repeated operation or load, since every line costs LLVM time.
 """
 
 import contextlib
@@ -254,8 +254,9 @@ class Function:
         self.assigned: dict[Pointer, Value] = {}
         """The variables that this basic block has set. They are stored when it ends."""
         self._computed: dict[str, Value] = {}
+        """The value of each pure instruction in this basic block, by its text."""
         self._read: dict[str, Value] = {}
-        """These two hold this block's values by their instructions: pure ones, and loads since memory last changed."""
+        """The same for loads. Anything that may write memory empties it."""
         self._slots: list[str] = []
         self._lines: list[str] = []
         self._numbers = itertools.count()
@@ -265,7 +266,7 @@ class Function:
         return "\n".join([header, *self._slots, *self._lines, "ret void", "}"])
 
     def emit(self, kind: IrType, instruction: str) -> Value:
-        """Any instruction that gives a value."""
+        """An instruction that gives a value and may write memory. It is never reused."""
         self._read.clear()
         return self._assign(kind, instruction)
 
@@ -396,5 +397,5 @@ def _matched(*values: Value) -> list[Value]:
 
 
 def _constraint(value: Value) -> str:
-    """Its class of registers in inline assembly. A vector's is spelled as AArch64 has it."""
+    """The value's class of registers in inline assembly. That of a vector is AArch64's."""
     return "w" if value.type.lanes else "r"

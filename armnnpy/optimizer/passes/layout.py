@@ -106,7 +106,7 @@ class _Carrier:
 
 
 def _needs_transposing(layer: Layer) -> bool:
-    """A global pool does not: it is a reduction, which reads either layout in place."""
+    """Whether the layer is NCHW and needs its channels last. A global pool is a reduction, which reads either."""
     descriptor = layer.descriptor
     if not isinstance(descriptor, _NEED_CHANNELS_LAST) or descriptor.layout is not DataLayout.NCHW:
         return False

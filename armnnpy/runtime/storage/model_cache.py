@@ -199,4 +199,6 @@ def _digest(source: Source, cache: DiskCache) -> str:
     def digest() -> str:
         return hashlib.sha256(source.data).hexdigest()
 
-    return digest() if source.store is None else cache.remembered([source.store.status()], digest, source.store.flush)
+    if source.store is None:
+        return digest()
+    return cache.remembered_digest([source.store.status()], digest, source.store.flush)

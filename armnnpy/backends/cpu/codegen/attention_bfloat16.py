@@ -19,7 +19,7 @@ from armnnpy.compiler.llvm.builder import Index
 
 @dataclass(frozen=True)
 class Bfloat16AttentionRoutine(TiledAttentionRoutine):
-    """The copy of the keys or values follows the queries in the workspace."""
+    """Tiled attention in bfloat16. Its copy of the keys or values follows the queries in the workspace."""
 
     instruction: MatrixInstruction
 

@@ -20,7 +20,7 @@ _UNROLL = 2
 _KEYS_AHEAD = 8
 
 Products: TypeAlias = Iterator[tuple[Value, int, Value]]
-"""Each vector of a matrix product, after its offset in the result and the row of queries in its first lane."""
+"""For each vector of a matrix product: its offset in the result, the query in its first lane, and its value."""
 
 
 @dataclass(frozen=True)

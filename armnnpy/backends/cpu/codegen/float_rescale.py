@@ -1,8 +1,11 @@
 """The reference's integer rescale, exactly, in float32 multiply-adds that round down. AVX-512 has those.
 
 On either side of zero, the rescale's two roundings amount to `floor(x * slope + intercept)`. The slope has 31 bits, so
-it is split in two, and the sum is taken as `x * high + (x * low + intercept)`. `high` is a multiple of the inner sum's
-last place. So is every value of the inner sum at which the result steps up, and rounding down crosses none of them.
+it is split in two, and the sum is taken as `x * high + (x * low + intercept)`. That is exact because:
+
+1. `high` is a multiple of `place`, a small power of two, so the floor changes only where the inner sum reaches one.
+2. The inner sum is small enough that float32 holds those multiples, so rounding it down never passes one.
+3. In the same way, rounding the outer sum down never passes an integer.
 """
 
 from enum import StrEnum, auto
@@ -23,15 +26,17 @@ class RescaleOp(StrEnum):
 
 
 def float_rescale(node: Rescale, zero: int, is_rectified: bool, farthest: int, shape: Shape) -> Expr | None:
-    """`node + zero` for an argument of at most this size, or None where float32 could not be exact.
+    """`node + zero` for an argument within `farthest` of zero, or None where float32 could not be exact.
 
     The node's exponents are not positive. If it `is_rectified`, negative results are clamped away afterwards.
     """
     if farthest > _WHOLE:
         return None
     step = 2.0**node.exponent
-    slope, nudge = node.multiplier * step / 2**31, np.where(node.exponent < 0, step / 2, 0)
-    for folded in dict.fromkeys([zero, 0]):  # a large intercept leaves fewer bits for the slope
+    slope = node.multiplier * step / 2**31
+    nudge = np.where(node.exponent < 0, step / 2, 0)  # what rounding twice adds, away from zero
+    # The zero point is folded into the intercept, unless that leaves too few bits for the slope.
+    for folded in dict.fromkeys([zero, 0]):
         # The inner sum stays below `_WHOLE * place`: the intercept takes up to half of that, and `x * low` the rest.
         place = 2 * 2.0 ** abs(folded).bit_length() / _WHOLE
         high = np.round(slope / place) * place

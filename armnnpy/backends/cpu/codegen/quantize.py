@@ -63,6 +63,7 @@ def emit_quotient(x: Value, scale: Value, high: Value, low: Value) -> Value:
 
 
 def emit_nearest_step(x: Value, low: Value, high: Value, ties_away: Value) -> Value:
+    """`QuantizeOp.NEAREST_STEP`: `x` clamped from `low` to `high` and rounded to an integer. NaN gives 0."""
     # As integers, positive floats are in signed order, and negative ones above them in unsigned order.
     bits = x.reinterpret(I32).min(high.reinterpret(I32)).intrinsic("umin", low.reinterpret(I32) | -(2**31))
     # Setting the last bit moves a tie away from zero, and no other value across one.
@@ -72,6 +73,7 @@ def emit_nearest_step(x: Value, low: Value, high: Value, ties_away: Value) -> Va
 
 
 def _without_division(steps: Expr, reach: int) -> Expr:
+    """`steps`, with a division by a constant scale replaced by multiplications where those round alike."""
     scale = constant_operand(steps, Op.DIV)
     parts = None if scale is None else split_reciprocal(scale, reach)
     return steps if parts is None else steps.args[0].apply(QuantizeOp.QUOTIENT, scale, *parts)

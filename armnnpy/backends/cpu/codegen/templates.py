@@ -19,6 +19,7 @@ from armnnpy.compiler.llvm.linker import IMAGE_END
 from armnnpy.sizes import map_leaves
 
 _ENTRY_FORMATS = {Type.FLOAT: "<f4x", Type.INT: "<i4x", Type.LONG: "<q"}
+"""How `struct` packs a constant of each type that a table can hold."""
 _ENTRY_BYTES = 8
 
 
@@ -40,13 +41,15 @@ class TableEntry(Expr):
 
 
 class Template(NamedTuple):
+    """A routine to compile in place of several."""
+
     routine: Routine
     tables: dict[Routine, bytes]
     """What to append to its image, for each routine that it stands for."""
 
 
 def templates_of(routines: Iterable[Routine]) -> list[Template]:
-    """A routine that is like no other is its own template, with an empty table."""
+    """Groups the routines by all but their constants. A lone one is its own template, with an empty table."""
     groups = defaultdict[Routine, dict[Routine, list[Const]]](dict)
     for routine in routines:
         form, constants = _without_constants(routine)
@@ -55,6 +58,7 @@ def templates_of(routines: Iterable[Routine]) -> list[Template]:
 
 
 def _without_constants(routine: Routine) -> tuple[Routine, list[Const]]:
+    """The routine with a table entry for every constant, and the constants in the order of those entries."""
     constants: list[Const] = []
 
     def take_out(constant: Const) -> Expr:
@@ -90,7 +94,7 @@ def _map_constants(routine: Routine, change: Callable[[Const], Expr]) -> Routine
         rebuilt: dict[Expr, Expr] = {}
         for node in formula.nodes:
             args = tuple(rebuilt[arg] for arg in node.args)
-            if (node.op, node.type is Type.FLOAT) != (Op.DIV, False):  # a literal integer divisor is far quicker
+            if node.op != Op.DIV or node.type is Type.FLOAT:  # a literal integer divisor is far quicker
                 args = tuple(map(changed, args))
             rebuilt[node] = node if args == node.args else replace(node, args=args)
         return replace(formula, roots=tuple(changed(rebuilt[root]) for root in formula.roots))

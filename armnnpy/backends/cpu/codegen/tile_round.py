@@ -9,7 +9,7 @@ from armnnpy.backends.cpu.isa.base import MatrixInstruction
 from armnnpy.compiler.llvm import IrType, Pointer, Value, Variable, concatenate
 
 _REGISTER_BYTES = 16
-"""Where a product multiplies by a lane."""
+"""The size of a register on the architectures whose products multiply by one lane of it."""
 
 
 def emit_round(
