@@ -132,9 +132,9 @@ def test_a_loop_that_counts_in_its_state_is_compiled(rng, start, stride, backend
     assert {each.backend for each in model.placement if each.type == "While"} == {backend}
 
 
-@pytest.mark.parametrize(("to", "start", "stop"), [(1, 10**8, 10**8 + 11), (6, 0, 2**32 + 3)])
-def test_a_loop_ends_on_what_its_casts_make_of_the_counter(rng, to, start, stop):
-    """Float32 rounds the first pair, and int32 wraps the second stop."""
+@pytest.mark.parametrize(("to", "start", "stop"), [(1, 10**8, 10**8 + 11), (6, 0, 2**32 + 3), (7, -1, 2**63 - 1)])
+def test_a_loop_with_extreme_bounds_is_not_miscounted(rng, to, start, stop):
+    """Float32 rounds the first pair, int32 wraps the second stop, and the third pair's difference overflows."""
     nodes = f"""
         t9, y = Loop(most, yes, start, x) <
             body = body(int64 i, bool c, int64 t, float[] h) => (bool more, int64 t1, float[] h1) {{

@@ -54,7 +54,10 @@ class LoopAnalysis:
             return None
         if counter is not a and (start.data is None or abs(start.data.item()) > _FARTHEST_CAST_START):
             return None
-        return [fn.maximum(_scalar(stop) - _scalar(start), 1)]
+        first, end = _scalar(start), _scalar(stop)
+        if start.data is None or start.data.item() < 0:  # the difference could overflow, if the stop means "no limit"
+            end = fn.minimum(end, fn.minimum(first, 0) + (2**63 - 1))
+        return [fn.maximum(end - first, 1)]
 
     def _start_of(self, following: Value) -> Value | None:
         """A counter's first value, given its value for the next round."""
