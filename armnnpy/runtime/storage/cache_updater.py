@@ -56,7 +56,11 @@ class CacheUpdater:
                 else:
                     self._first[entry] = shapes
                 self._saved.add(loaded.plan)
-                self._has_failed = not self._save(self._recorded(origin, entry, loaded).add_to)
+                recorder = self._recorded(origin, entry, loaded)
+                if loaded.is_open and len(recorder.open_plans.get(entry, ())) < len(self._examples[entry]):
+                    self._examples[entry].pop()  # its plan cannot be stored, so the file would gain nothing
+                else:
+                    self._has_failed = not self._save(recorder.add_to)
         except ArmnnError:
             self._has_failed = True
 

@@ -72,7 +72,8 @@ class _RegisterFile:
         self._code, self._waiting = code, deque(_in_order(register for pair in factors for register in pair))
         reads = [*factors, *(register.inputs for register in self._waiting)]
         self._readers = Counter(register for read in reads for register in read)
-        # LLVM spills in a full file, except around one plain batch. A computed factor may also need a mask.
+        # Two registers are kept spare, or LLVM would spill: unpacking a factor needs one for its mask, and loads that
+        # are spread out overlap the last use of another. A batch of plain loads needs neither.
         is_plain = code.target.batches_loads and not any(register.inputs for register in self._waiting)
         self._room = room if is_plain else room - 2
         self._live: dict[Register, Value] = {}
