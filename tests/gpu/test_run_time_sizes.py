@@ -9,7 +9,7 @@ from harness.loops import fused_lstm
 import armnnpy
 from armnnpy import Network, Quantization, TensorInfo, tools
 from armnnpy.backends.cl.codegen import reduce_shape
-from armnnpy.backends.cl.runtime import loops, memory
+from armnnpy.backends.cl.runtime import loops, memory, queue
 from armnnpy.backends.cl.runtime.device import open_device
 from armnnpy.layers.packed import PackedFullyConnectedDescriptor
 from armnnpy.optimizer import Planner
@@ -104,6 +104,19 @@ def test_new_sizes_plan_nothing_and_seldom_allocate(pretend, built, monkeypatch,
     for rows in (*range(3, 40), 200_000, 1, 0, 41, 210_000):
         check(rows)
     assert not built and len(grown) == 2
+
+
+def test_padding_that_vanishes_at_some_sizes_queues_no_empty_grid(at_sizes, monkeypatch):
+    """OpenCL 1.2 refuses one, though PoCL and Oclgrind do not."""
+    function = queue._function
+
+    def strict_launch(*arguments):
+        assert arguments[4]._obj.value, "the global size is 0"
+        return function("clEnqueueNDRangeKernel")(*arguments)
+
+    monkeypatch.setattr(queue, "_function", lambda name: strict_launch if "NDRange" in name else function(name))
+    network = network_of(armnnpy.Pooling3dDescriptor("max", 2, 2, "same"), TensorInfo((1, 2, 2, -1, 1)))
+    at_sizes(network, [(5,), (6,), (7,)], backend_options={"GpuAcc": {"vendor_paths": False}})
 
 
 def test_memory_keeps_within_the_limits(pretend, monkeypatch):

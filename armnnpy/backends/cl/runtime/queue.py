@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from armnnpy.backends.cl.runtime.device import FORK_CAUSE, FORK_REMEDY, Device, Process, opencl
 from armnnpy.errors import ExecutionError
+from armnnpy.sizes import is_fixed
 from armnnpy.tensor import Array
 
 _LAUNCHES_PER_PAUSE = 3
@@ -74,9 +75,14 @@ class Queue:
         self.lent.clear()
 
     def launch(self, launch: Launch, cell: Callable[[int], c_size_t] = c_size_t) -> Command:
-        """`cell` gives the word in which the driver finds a number, which may be a run-time size."""
-        sizes = [ctypes.byref(cell(count)) for count in (launch.groups * launch.threads, launch.threads)]
-        return self._enqueue("clEnqueueNDRangeKernel", f"run the {launch.owner}", launch.kernel, 1, None, *sizes)
+        """Queues the kernel. `cell` gives the `size_t` that holds a number's present value, as `Resizer.cell` does."""
+        global_size, local_size = cell(launch.groups * launch.threads), cell(launch.threads)
+        grid = 1, None, ctypes.byref(global_size), ctypes.byref(local_size)
+        enqueue, action = self._enqueue("clEnqueueNDRangeKernel", f"run the {launch.owner}", launch.kernel, *grid)
+        if is_fixed(launch.groups):
+            return Command(enqueue, action)
+        # A border of padding is empty at some sizes, and before OpenCL 2.1 an empty grid is an error.
+        return Command(lambda: enqueue() if global_size.value else 0, action)
 
     def set_last(self, launch: Launch, value: Any) -> Command:
         """Gives the kernel what a ctypes value then holds, as the argument after its memories."""
