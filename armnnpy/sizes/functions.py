@@ -28,7 +28,7 @@ def typical(number: int) -> int:
 
 
 def modest(number: int) -> int:
-    """An estimate of a run-time size that is at most `typical`, for a device on which a high guess costs far more."""
+    """Like `typical`, but only the first input's longest open axes are raised. On a GPU, a high guess costs more."""
     return polynomial.evaluate(number.terms, number.scope.modest()) if isinstance(number, Size) else number
 
 
@@ -55,7 +55,10 @@ def common_divisor(*numbers: int) -> int:
 
 
 def loop_round(*beside: int) -> int:
-    """A Size that stands for the round of a loop, and may meet these numbers. Only `split_round` can take it out."""
+    """A Size that stands for the round of a loop. It has no value on the host: only `split_round` can take it out.
+
+    `beside` are the numbers that it will be added to or multiplied by, whose scope it must share.
+    """
     scope = next((number.scope for number in beside if isinstance(number, Size)), None) or Scope(())
     return Size(scope, scope.add_round())
 

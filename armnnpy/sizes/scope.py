@@ -103,7 +103,7 @@ class Scope:
         return self._numbers.get(_ROUND)
 
     def add_round(self) -> Polynomial:
-        """A variable that no input decides, so that nothing may compare or evaluate it. All loops share it."""
+        """The variable that counts the rounds of any loop. No input decides it, so never compare or evaluate it."""
         if self.round is None:
             self._numbers[_ROUND] = len(self.values)
             for values, value in ((self.values, 0), (self.typical, 0), (self._lows, 0), (self._highs, LARGEST)):

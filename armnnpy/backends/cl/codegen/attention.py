@@ -54,12 +54,12 @@ class AttentionTiling(NamedTuple):
     def span(self, shape: AttentionShape) -> int:
         return align(ceil_div(shape.keys, self.chunks), 4 * self.across)
 
-    def spans(self, shape: AttentionShape) -> int:
-        """How many runs of keys there are. With a run-time count of keys, the last ones may be empty."""
+    def chunk_count(self, shape: AttentionShape) -> int:
+        """How many chunks the keys are cut into. With a run-time count of keys, the last ones may be empty."""
         return ceil_div(shape.keys, self.span(shape)) if is_fixed(shape.keys) else self.chunks
 
     def blocks(self, shape: AttentionShape) -> int:
-        return shape.groups * ceil_div(shape.rows, self.rows * self.down) * self.spans(shape)
+        return shape.groups * ceil_div(shape.rows, self.rows * self.down) * self.chunk_count(shape)
 
     def tile_floats(self, shape: AttentionShape) -> int:
         keys = 4 * self.across
@@ -113,7 +113,7 @@ def _time(shape: AttentionShape, tiling: AttentionTiling, traits: Traits) -> flo
 def generate(kernel: Attention, tiling: AttentionTiling, target: Target) -> tuple[KernelCode, Reduce | None]:
     """The kernel's code, and the reduction that merges its chunks if it has several."""
     source, shape = Source(target), AttentionShape.of(kernel)
-    chunks = tiling.spans(shape)
+    chunks = tiling.chunk_count(shape)
     source.define(TILE_ROWS=tiling.rows, ACROSS=tiling.across, CHUNKS=chunks, SPAN=tiling.span(shape))
     source.define(TILE_FLOATS=tiling.tile_floats(shape), UNROLL_STEPS=unroll(power_at_least(16 / tiling.rows)))
     source.value_function(Signature("query_of", matrix_index(kernel), 4), load(kernel.query), kernel.query)
@@ -149,9 +149,10 @@ def define_scores(source: Source, kernel: Attention, lanes: int) -> None:
 
 
 def _define_skipping(source: Source, kernel: Attention, tiling: AttentionTiling) -> None:
-    """`SKIPS_KEYS`, and if that holds, `visible_keys`."""
+    """Defines `SKIPS_KEYS`, and where looking through the mask pays, the function `visible_keys` that does so."""
     mask, shape = kernel.mask, at_modest_sizes(AttentionShape.of(kernel))
-    is_long = shape.keys >= _FEWEST_SKIPPING_KEYS and tiling.span(shape) >= _FEWEST_SKIPPING_TILES * 4 * tiling.across
+    tiles = tiling.span(shape) // (4 * tiling.across)
+    is_long = shape.keys >= _FEWEST_SKIPPING_KEYS and tiles >= _FEWEST_SKIPPING_TILES
     if mask is None or not is_long or (mask.dtype == "bool" and kernel.scoring.masked_score > _HIDDEN):
         source.define(SKIPS_KEYS=False)
         return

@@ -60,7 +60,7 @@ def index_of(kernel: Reduce, is_inner: bool) -> Index:
 
 
 def kept_count(kernel: Reduce) -> int:
-    """How many sets of terms there are."""
+    """The product of the axes that are not reduced: how many separate reductions the kernel does."""
     return math.prod(size for axis, size in enumerate(kernel.shape) if axis not in kernel.axes)
 
 
@@ -130,7 +130,10 @@ def plan_threads(kernel: Reduce, variant: ReduceVariant, target: Target, may_chu
 
 
 def _count_to_plan_for(kernel: Reduce) -> int:
-    """A few sums of run-time length are planned as long ones. Idle threads cost little, and too few cost much."""
+    """The count of terms to plan threads for.
+
+    A few sums of run-time length are planned as long ones, since idle threads cost little and too few cost much.
+    """
     kept, count = kept_count(kernel), modest(kernel.count)
     if is_fixed(kernel.count) or not is_fixed(kept) or kernel.keeps_shape:
         return count

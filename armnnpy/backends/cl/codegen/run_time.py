@@ -23,13 +23,16 @@ ROUND = "loop_round"
 
 _MOST_INT = 2**31 - 1
 _HELPERS = "corner_of|is_inside|tap_position|row_at|has_tap|position_of|has_element|own_tile"
-"""The functions of the .cl files that use sizes but do not take the kernel's arguments."""
+"""The functions of the .cl files that use sizes but do not take the kernel's arguments. Add any new one here."""
 _DEFINITION = re.compile(rf"^(INLINE \w+ (?:{_HELPERS})\()", re.MULTILINE)
 _CALL = re.compile(rf"\b((?:{_HELPERS})\()(?!PARAMETERS)")
 
 
 class SizeSlots(dict[int, int]):
-    """Where each run-time size lies in `SIZES`. Layers with the same sizes thus have the same code."""
+    """The index of each run-time size in `SIZES`. Looking up a new size gives it the next index.
+
+    A plan's kernels share these, so that layers with the same sizes have the same code.
+    """
 
     def __missing__(self, size: int) -> int:
         keep_within(size, _MOST_INT)
@@ -37,13 +40,16 @@ class SizeSlots(dict[int, int]):
 
 
 def keep_within(size: int, limit: int) -> None:
-    """Makes the plan serve only inputs for which the size is within the limit, or else only the input at hand."""
-    if not -limit <= size <= limit:
-        operator.index(size)
+    """Guards the plan against inputs for which the size's magnitude exceeds the limit.
+
+    If it does so for the input at hand, the size is fixed instead, and planning starts again.
+    """
+    if not -limit <= size <= limit:  # comparing a Size records the guard
+        operator.index(size)  # raises ReplanError
 
 
 def at_modest_sizes(shape: T) -> T:
-    """A tuple of numbers with plain ones in place of run-time sizes, to choose a variant by."""
+    """The shape with each run-time size replaced by its `modest` estimate. It is only for choosing variants."""
     return map_leaves(shape, Size, modest)
 
 
@@ -56,5 +62,8 @@ def has_run_time_sizes(kernel: Kernel) -> bool:
 
 
 def with_arguments_passed_on(text: str) -> str:
-    """The code, with the kernel's arguments in reach wherever a size is used: OpenCL 1.2 has no global variables."""
+    """The code, with the kernel's arguments added to each definition and call of the `_HELPERS`.
+
+    They need them to reach `SIZES` and `ROUND`, since OpenCL 1.2 has no global variables.
+    """
     return _CALL.sub(r"\1ARGUMENTS, ", _DEFINITION.sub(r"\1PARAMETERS, ", text))

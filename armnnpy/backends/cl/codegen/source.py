@@ -44,7 +44,7 @@ class KernelCode(NamedTuple):
     operands: dict[Tensor, Operand]
     written: set[Tensor]
     groups: int
-    """How many blocks there are, each for one work group. If that is a run-time size, `block_count` gives it too."""
+    """How many blocks there are, each for one work group. For a run-time count, the text defines `block_count`."""
     threads: int
     local_bytes: int
     in_loop: bool
@@ -78,22 +78,28 @@ class Source:
         return self._operands.setdefault(tensor, Operand(f"p{len(self._operands)}", self.target.layouts[tensor]))
 
     def number(self, value: int) -> str:
-        """An int: a literal, or what works it out from the kernel's arguments."""
+        """The value as OpenCL C of type int: a literal, a load from `SIZES`, or a sum with the round of a loop."""
         start, step = split_round(value)
         if step:
             return f"({self.number(start)} + (int){ROUND} * {self.number(step)})"
-        return str(value) if is_fixed(value) else f"{self.operand(SIZES).name}[{self.target.slots[value]}]"
+        if is_fixed(value):
+            return str(value)
+        return f"{self.operand(SIZES).name}[{self.target.slots[value]}]"
 
     def unsigned(self, value: int) -> str:
+        """Like `number`, of type uint."""
         return f"{value}u" if is_fixed(value) else f"((uint){self.number(value)})"
 
     def position(self, view: View, index: Index, lane: int = 0) -> str:
         return position(view, index, self.number, lane)
 
     def define(self, **macros: object) -> None:
+        """Defines each macro. Pass a run-time size as it is: an f-string would hold only its first value."""
         for name, value in macros.items():
-            text = self.number(value) if isinstance(value, Size) else int(value) if isinstance(value, bool) else value
-            self.macro(name, str(text))
+            if isinstance(value, Size):
+                self.macro(name, self.number(value))
+            else:
+                self.macro(name, str(int(value) if isinstance(value, bool) else value))
 
     def macro(self, head: str, body: str) -> None:
         self._parts.append(f"#undef {head.partition('(')[0]}\n#define {head} {body}")
@@ -133,9 +139,10 @@ class Source:
     def code(self, name: str, groups: int, threads: int, local_bytes: int = 0) -> KernelCode:
         if not is_fixed(groups):
             self._parts.append(f"INLINE uint block_count(PARAMETERS) {{ return {self.number(groups)}; }}")
-        # In a sequence, other work groups wrote the sources. `restrict` could have them read through a stale cache.
-        parameters, arguments, in_loop = [], [operand.name for operand in self._operands.values()], self.target.in_loop
+        in_loop = self.target.in_loop
+        parameters, arguments = [], [operand.name for operand in self._operands.values()]
         for tensor, operand in self._operands.items():
+            # In a sequence, other work groups wrote the sources. `restrict` could have them read through a stale cache.
             is_written, is_steady = tensor in self._written, tensor.is_constant or tensor is SIZES
             parameters.append(operand.declaration(is_written, "RESTRICT" if is_written or is_steady else ""))
         if in_loop:
@@ -169,6 +176,7 @@ class Source:
             is_short, end = is_fixed(size) and size < lanes, self.number(size)
             if not is_short and is_aligned(domain, index, lanes):
                 lines = [f"if ({variable} + {lanes} <= {end}) {{", *body(range(lanes)), "  return;", "}"]
+            # These take the lanes one by one: only the last few, if whole vectors have returned above.
             for lane in range(upper_bound(size % lanes) if lines or is_short else lanes):
                 lines += [f"if ({variable} + {lane} < {end}) {{", *body([lane]), "}"]
         parameters = ", ".join(filter(None, ["PARAMETERS", *(f"uint {each}" for each in index), extras]))

@@ -22,14 +22,19 @@ def with_indexed_loops(layer: LoweredLayer) -> LoweredLayer:
 
 
 def _indexed(loop: For) -> Iterator[Kernel]:
-    """A carried value gets a row for each round, since swapping two buffers would mean binding them again."""
+    """The loop with the round in its views' offsets, between copies of its carried values in and out.
+
+    Each carried value gets a table, since swapping two buffers would mean binding them again. Round `n` reads row `n`
+    and writes row `n + 1`, so the first row is the initial value and the last is the result.
+    """
     walked = [kernel.items for kernel in loop.inner if isinstance(kernel, Point)]
     walked += [carry.current for carry in loop.carried]
     number = loop_round(loop.count, *(size for view in walked for size in (*view.tensor.shape, view.offset)))
     homes: dict[Tensor, View] = {}
     afterwards = []
     for current, following in loop.carried:
-        rows, value = View.temporary((loop.count + 1, current.size), current.dtype), current.reshape((1, current.size))
+        rows = View.temporary((loop.count + 1, current.size), current.dtype)
+        value = current.reshape((1, current.size))
         homes |= {current.tensor: rows.slice(0, number, 1), following.tensor: rows.slice(0, number + 1, 1)}
         afterwards.append(Map(value, load(rows.slice(0, loop.count, 1))))
         yield Map(rows.slice(0, 0, 1), load(value))

@@ -145,13 +145,17 @@ class SizedTensorHandle(ClTensorHandle):
         self._pinned: PinnedMemory | None = None
         self._host: Array | None = None
         """The pinned memory in the tensor's present shape, unless that is too large."""
-        self._nbytes, self._address = c_size_t(), 0
+        self._nbytes = c_size_t()
         self._copies: list[Command] = []
-        """Up and down, between the pinned memory and the buffer at that address."""
+        """The upload and the download of the pinned memory's first `_nbytes`."""
+        self._address = 0
+        """The buffer that `_copies` were prepared for. Growing replaces it."""
         self.downloads = [Command(self._download, self._action)]
 
     def resize(self, shape: Shape) -> None:
-        self._shape, self._host, nbytes = shape, None, math.prod(shape) * self._dtype.itemsize
+        """Takes the tensor's new shape, after its buffer has grown."""
+        self._shape, self._host = shape, None
+        nbytes = math.prod(shape) * self._dtype.itemsize
         if nbytes > self._most_pinned:
             return
         if self._pinned is None or nbytes > self._pinned.array.size:

@@ -22,10 +22,12 @@ class Loop:
 
     def command(self, queue: Queue, cell: Callable[[int], c_size_t]) -> Command:
         """Queues every round. `cell` is as for `Queue.launch`."""
-        rounds, count = (c_uint32 * (2 if self.is_persistent else 1))(), cell(self.count)
-        body = [
-            each for launch in self.launches for each in (queue.set_last(launch, rounds), queue.launch(launch, cell))
-        ]
+        count = cell(self.count)
+        # The kernels' last argument: the round, or for a persistent kernel its first round and how many to run.
+        rounds = (c_uint32 * (2 if self.is_persistent else 1))()
+        body: list[Command] = []
+        for launch in self.launches:
+            body += [queue.set_last_argument(launch, rounds), queue.launch(launch, cell)]
         action = body[-1].action
         flush = [queue.flush(action)] if queue.device.traits.shares_memory else []
 
@@ -47,6 +49,6 @@ class Loop:
         """Runs a loop that is not persistent, and returns each kernel's microseconds over all the rounds."""
         times = []
         for number in range(self.count):
-            queue.run([queue.set_last(launch, c_uint32(number)) for launch in self.launches])
+            queue.run([queue.set_last_argument(launch, c_uint32(number)) for launch in self.launches])
             times.append(queue.measure(self.launches))
         return list(map(sum, zip(*times)))

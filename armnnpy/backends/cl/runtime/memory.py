@@ -71,7 +71,10 @@ class GrowingMemory(Memory):
 
 
 def spare_bytes(need: int) -> int:
-    """The room to add when memory must grow. Allocating takes as long as many small runs, so small blocks get much."""
+    """The bytes to add to a block that must grow: 15 times its need, from 512 kB to 8 MB, or half if that is more.
+
+    Allocating takes as long as many small runs, so small blocks get the most for their size.
+    """
     return max(min(15 * need, _MOST_SPARE), need // 2, _LEAST_SPARE)
 
 

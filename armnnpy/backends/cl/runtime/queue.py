@@ -84,8 +84,8 @@ class Queue:
         # A border of padding is empty at some sizes, and before OpenCL 2.1 an empty grid is an error.
         return Command(lambda: enqueue() if global_size.value else 0, action)
 
-    def set_last(self, launch: Launch, value: Any) -> Command:
-        """Gives the kernel what a ctypes value then holds, as the argument after its memories."""
+    def set_last_argument(self, launch: Launch, value: Any) -> Command:
+        """Sets the argument after the kernel's memories, to what a ctypes value holds when the command runs."""
         arguments = c_void_p(launch.kernel.int_ptr), len(launch.memories), c_size_t(ctypes.sizeof(value))
         call = functools.partial(_function("clSetKernelArg"), *arguments, ctypes.byref(value))
         return Command(call, f"run the {launch.owner}")

@@ -24,9 +24,13 @@ class _Numbers(NamedTuple):
 
     evaluate: Callable[..., list[int]]
     slots: slice
+    """The contents of the buffer of sizes."""
     cells: slice
+    """The grids of launches and the counts of loops."""
     needs: slice
+    """The bytes that each growing buffer must hold."""
     shapes: list[tuple[Callable[[Shape], None], slice]]
+    """Each function given to `watch`, with its shape."""
 
 
 class Resizer:
@@ -45,10 +49,11 @@ class Resizer:
         self._upload: list[Command] = []
 
     def cell(self, size: int) -> c_size_t:
-        """An argument for the driver, which always holds the number's present value."""
+        """A `size_t` for a prepared call into the driver. Each `resize` writes the size's new value in it."""
         return c_size_t(size) if is_fixed(size) else self._cells.setdefault(size, c_size_t())
 
     def buffer(self, nbytes: int) -> GrowingMemory:
+        """A new buffer, which each `resize` makes at least this large."""
         keep_within(nbytes, self._max_allocation)
         memory = GrowingMemory()
         self._buffers[memory] = nbytes
@@ -56,6 +61,7 @@ class Resizer:
         return memory
 
     def table(self, table: SizeTable) -> GrowingMemory:
+        """The buffer of a table, which each `resize` computes and uploads."""
         if table not in self._tables:
             self._tables[table] = self.buffer(table.info.nbytes), binder(table.sizes)
         return self._tables[table][0]
@@ -65,15 +71,17 @@ class Resizer:
         self._watchers.append((resize, shape))
 
     def resize(self, axes: Sequence[int]) -> None:
+        """Takes the size of each open axis, and brings every cell, buffer and table up to date."""
         queue, numbers = self._queue, self._numbers
-        queue.run(())  # a forked child may lack the pinned memory; the queue tells it why
+        queue.run(())  # raises in a forked child, which may lack the pinned memory
         values = numbers.evaluate(*axes)
         for cell, value in zip(self._cells.values(), values[numbers.cells]):
             cell.value = value
         if any(map(operator.gt, values[numbers.needs], self._capacities)):
             self._grow(values[numbers.needs])
         if self._slots:
-            (self._pinned or self._allocate_sizes()).array[:] = values[numbers.slots]
+            pinned = self._pinned or self._allocate_sizes()
+            pinned.array[:] = values[numbers.slots]
             queue.run(self._upload)
         for resize, part in numbers.shapes:
             resize(tuple(values[part]))
@@ -83,7 +91,7 @@ class Resizer:
             queue.run([queue.copy(memory.handle, array, to_device=True, wait=False, action=_UPLOADING)])
 
     def close(self) -> None:
-        """The queue must be finished afterwards."""
+        """Lets go of the memory. The queue must be finished afterwards."""
         pinned, self._pinned = self._pinned, None
         self._buffers, self._tables, self._watchers = {}, {}, []
         vars(self).pop("_numbers", None)
@@ -109,9 +117,13 @@ class Resizer:
         return pinned
 
     def _grow(self, needs: Sequence[int]) -> None:
-        """All buffers gain room together, so that few runs pay for allocating. The room stays within the limits."""
+        """Gives each buffer its needed bytes, and spare ones as far as the limits allow.
+
+        Those that are still large enough also grow, so that few runs pay for allocating.
+        """
         spares = list(map(spare_bytes, needs))
-        share = min(max(self._total_bytes - sum(needs), 0) / sum(spares), 1)
+        free_bytes = max(self._total_bytes - sum(needs), 0)
+        share = min(free_bytes / sum(spares), 1)
         with self._queue.device.blame(f"allocate {sum(needs):,} bytes for an input of this size"):
             for number, (memory, need, spare) in enumerate(zip(self._buffers, needs, spares)):
                 wanted = min(need + int(spare * share), self._max_allocation)
