@@ -2,20 +2,22 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armnnpy.descriptor import Descriptor, check_arity, infer_outputs
-from armnnpy.errors import InvalidArgumentError, LayerValidationError, UnsupportedError
+from armnnpy.errors import ArmnnError, InvalidArgumentError, LayerValidationError, UnsupportedError
 from armnnpy.metadata import Metadata
 from armnnpy.tensor import UNKNOWN, Array, Quantization, TensorInfo
 from armnnpy.tensor import Variable as Variable  # stored pickles name it here
 from armnnpy.utils.strings import as_strings
 
 _guids = itertools.count(1)
+_TRIAL_SIZE = 10_080
+"""Stands in for an open axis where 1 is too small for a layer. Most strides and block sizes divide it."""
 
 
 @dataclass(eq=False)
@@ -180,7 +182,9 @@ class Network:
         try:
             infos = _provisional_outputs(layer)
         except LayerValidationError as error:
-            raise invalid_layer(layer, error) from None
+            if (fitting := self._outputs_at_trial_size(layer)) is None:
+                raise invalid_layer(layer, error) from None
+            infos = fitting
         for index, info in enumerate(infos):
             info = TensorInfo(info.shape, info.dtype, quantization) if quantization else info
             layer.outputs.append(Tensor(info, layer.name if len(infos) == 1 else f"{layer.name}:{index}"))
@@ -204,6 +208,24 @@ class Network:
         """Every tensor, once."""
         inner = (tensor for layer in self.layers for tensor in (*layer.operands, *layer.outputs))
         return iter(dict.fromkeys(itertools.chain(self.inputs, inner, self.outputs)))
+
+    def _outputs_at_trial_size(self, layer: Layer) -> list[TensorInfo] | None:
+        """Outputs of unknown shape, if a new layer fits once the open axes are larger than 1."""
+        shapes = {
+            tensor: [_TRIAL_SIZE if axis in axes else size for axis, size in enumerate(tensor.shape)]
+            for tensor, axes in self.dynamic_axes.items()
+            if axes
+        }
+        if not shapes:
+            return None
+        for each in (*self.layers, layer):
+            inputs = [x and replace(x, info=x.info.with_shape(shapes.get(x, x.shape))) for x in each.inputs]
+            try:
+                infos = _provisional_outputs(replace(each, inputs=inputs))
+            except (ArmnnError, NotImplementedError):  # a parsed layer may wait for fields that are computed
+                return None
+            shapes |= {output: list(info.shape) for output, info in zip(each.outputs, infos)}
+        return [info.with_shape([UNKNOWN] * info.rank) for info in infos]
 
     def _operand(self, operand: object) -> Tensor | None:
         if isinstance(operand, np.ndarray | np.generic):

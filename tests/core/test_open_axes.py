@@ -231,3 +231,19 @@ def test_the_calls_for_a_batch_or_a_tall_image_do_not_grow_with_it(rng):
 
     assert words((10_000, 12, 12, 16)) == words((10, 12, 12, 16))
     assert words((1, 40_000, 300, 16)) < 2 * words((1, 2_000, 300, 16))
+
+
+def test_a_network_takes_layers_that_an_open_axis_of_1_does_not_fit(rng):
+    network = Network()
+    x = network.add_input(TensorInfo((1, -1, -1, 3)))
+    for shape in ((4, 3, 3, 3), (2, 3, 3, 4)):
+        x = network.add(armnnpy.Convolution2dDescriptor(padding="valid"), x, random_array(rng, shape, "float32"))
+    with pytest.raises(armnnpy.LayerValidationError):
+        network.add(armnnpy.Convolution2dDescriptor(), x, np.ones((2, 1, 1, 5), "float32"))
+    network.add_output(network.add(armnnpy.SpaceToDepthDescriptor(2), x))
+    model, reference = armnnpy.load(network), armnnpy.load(network, ["CpuRef"])
+    for height, width in ((8, 10), (12, 6), (20, 14)):
+        image = random_array(rng, (1, height, width, 3), "float32")
+        [got] = model.run(image)
+        assert got.shape == (1, height // 2 - 2, width // 2 - 2, 8)
+        assert_same([got], reference.run(image))
