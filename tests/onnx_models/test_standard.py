@@ -21,9 +21,8 @@ def is_right(case, backends):
         for got, want in zip(outputs, map(as_array, expected), strict=True):
             slack = {"float16": 4e-3, "float32": 1e-5}.get(want.dtype.name, 0)
             reach = slack * float(np.abs(want[np.isfinite(want)]).max(initial=0))
-            np.testing.assert_allclose(
-                got, want, slack and case.rtol, case.atol + reach, err_msg=case.name, strict=True
-            )
+            assert (got.dtype, got.shape) == (want.dtype, want.shape), case.name
+            np.testing.assert_allclose(got, want, slack and case.rtol, case.atol + reach, err_msg=case.name)
     return True
 
 

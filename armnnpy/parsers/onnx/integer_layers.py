@@ -25,7 +25,7 @@ def as_signed(x: Value) -> Value:
     if x.dtype != "uint8":
         return x
     if x.data is not None:
-        return x.builder.constant((x.data ^ 128).view(np.int8))
+        return x.builder.constant((x.data ^ np.uint8(128)).view(np.int8))
     if x.builder.network is x.network and (signed := x.builder.signed_forms.get(x)):
         return signed
     signed = (x.cast("int32") - 128).cast("int8")

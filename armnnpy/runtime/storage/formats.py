@@ -8,6 +8,8 @@ import pickle
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from armnnpy.runtime.origin import Interface
 from armnnpy.runtime.storage.archive import Archive
 from armnnpy.tensor import Array, Shapes, Variable
@@ -15,6 +17,9 @@ from armnnpy.tensor import Array, Shapes, Variable
 PROGRAM_FORMAT = 1
 """Raise it whenever a release could misread what an earlier one stored: any class in these pickles, or the words that
 Python shares with the dispatcher. A package of another format is compiled again from the model that it holds."""
+
+_NUMPY_NUMERIC = "numpy.core.numeric" if np.__version__.startswith("1.") else "numpy._core.numeric"
+"""The module that rebuilds arrays. numpy 2 renamed it, and a package may be written under either."""
 
 Pickled: TypeAlias = tuple[int, list[tuple[int, int]]]
 """A pickle's section, and the section and size of each of its arrays."""
@@ -41,6 +46,11 @@ def unpickle(archive: Archive, pickled: Pickled, variables: Mapping[VariableKey,
 
     class Unpickler(pickle.Unpickler):
         persistent_load = staticmethod(variables.__getitem__)
+
+        def find_class(self, module: str, name: str) -> Any:
+            if module in ("numpy.core.numeric", "numpy._core.numeric"):
+                module = _NUMPY_NUMERIC
+            return super().find_class(module, name)
 
     section, arrays = pickled
     buffers = [archive.section(number)[:size] for number, size in arrays]
