@@ -53,6 +53,18 @@ def test_winograd(rng, monkeypatch, size, depth, count):
             assert_contained(source, "CpuAcc", array, place, threads=1 + case, backend_options=own)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("height", [7, 8, 12])
+@pytest.mark.backend("CpuAcc")
+def test_winograd_tiles_that_reach_below_an_image_with_no_padding(rng, monkeypatch, height, threads):
+    force_winograd(monkeypatch, 4)
+    w = ModelWriter(rng)
+    x = w.input((2, height, 18, 32))
+    inputs, options = [x, *w.parameters(x, (40, 3, 3, 32))], {"strideH": 1, "strideW": 1, "padding": 1}
+    source = single_operator(w, "CONV_2D", inputs, w.tensor((), "float32"), "Conv2DOptions", **options)
+    assert_contained(source, "CpuAcc", rng.standard_normal(w.shape(x), np.float32), (0, 0, 0, 0), threads=threads)
+
+
 @pytest.mark.parametrize("target", [TARGETS["neon"], *host_targets()[:1]], ids=str)
 @pytest.mark.backend("CpuAcc")
 def test_repaired_tiles_finish_their_epilogue_and_stay_within_their_tensors(rng, require, monkeypatch, target):

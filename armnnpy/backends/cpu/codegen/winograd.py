@@ -45,7 +45,9 @@ class WinogradStage(Stage[Convolution]):
         else:  # larger tiles would magnify the rounding to 16 bits too much
             self.instruction = rounding_instruction(kernel, target) if size == 2 else FMA
         self.row_multiple, self._across = size, ceil_div(self.window.output[1], size)
-        rows, (left, _) = self.window.pads
+        (top, bottom), (left, _) = self.window.pads
+        # A last tile reads below the image. Unless those rows are filled, stale values would spoil its rounding.
+        rows = top, bottom + size - 1
         right = self._across * size + 2 - left - kernel.source.shape[2]
         self.format = Format(kernel.source.dtype.name, 0, (rows, (left, right)), kernel.source_zero)
         count, _, _, depth = kernel.weights.shape
