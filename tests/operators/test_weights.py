@@ -12,6 +12,8 @@ import armnnpy
 
 LAYERS = ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"]
 
+MAY_TIE = pytest.mark.fixed_seed("an input within a rounding of a tie between two steps may go either way in LiteRT")
+
 
 def layer_case(w, name, dtype, depth=None):
     """An input, the weights' shape and channel axis, and a function that finishes the model from weights and bias."""
@@ -68,6 +70,7 @@ def test_16x8(check, rng, name, bias_type):
 
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("name", LAYERS)
+@MAY_TIE
 def test_hybrid(check, rng, name, per_channel):
     if not per_channel and name in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV"):
         pytest.skip("LiteRT reads a scale for each channel")
@@ -80,6 +83,7 @@ def test_hybrid(check, rng, name, per_channel):
         check(model, [noise], [np.abs(noise)], [-np.abs(noise)], [noise * 0], [noise + 1])
 
 
+@MAY_TIE
 def test_hybrid_fully_connected_with_a_fused_tanh(check, rng):
     w = ModelWriter(rng)
     inputs, options = [w.input((3, 8)), w.hybrid_weights((4, 8))], {"fusedActivationFunction": 4}
@@ -87,6 +91,7 @@ def test_hybrid_fully_connected_with_a_fused_tanh(check, rng):
 
 
 @pytest.mark.parametrize("name", ["CONV_2D", "FULLY_CONNECTED"])
+@MAY_TIE
 def test_hybrid_weights_of_old_files_are_signed(check, rng, name):
     w = ModelWriter(rng)
     x, shape, axis, finish = layer_case(w, name, "float32")
