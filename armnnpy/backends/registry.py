@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from armnnpy.errors import ArmnnWarning, BackendUnavailableError, InvalidArgumentError, unknown_name
@@ -106,6 +106,17 @@ def evaluate(layer: Layer, limits: Limits | None = None) -> list[Array] | None:
     """The reference's outputs for a resolved layer whose inputs are all constants. None if it declines."""
     reference: Any = create_backend(REFERENCE, Options(limits=limits or Limits()))
     return reference.evaluate(layer) if reference.is_layer_supported(layer) else None
+
+
+def parallel_copy(options: Options) -> Callable[[Array, Array], None] | None:
+    """CpuAcc's copy from one contiguous array into another, on `options.threads` threads. None if it cannot run."""
+    native: Any = create_backend(NATIVE, options)
+    try:
+        native.open()
+        copy: Callable[[Array, Array], None] = native.parallel_copy()
+    except BackendUnavailableError:
+        return None
+    return copy
 
 
 def _plugins() -> dict[str, str]:

@@ -124,7 +124,7 @@ def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
 
 
 def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):
-    monkeypatch.setattr(host, "cores", lambda: 8)
+    monkeypatch.setattr(host, "fast_cores", lambda: 6)
     pretend()
     x = rng.random((1031, 1031), np.float32)
     model = load(network_of(TransposeDescriptor((1, 0)), TensorInfo(x.shape)))

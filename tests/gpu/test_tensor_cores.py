@@ -4,18 +4,21 @@ import pytest
 from gpu.networks import ATTENTIONS, attention, convolve, open_attention, open_convolutions
 from harness import ModelWriter
 
+from armnnpy.backends.cl.codegen.multistage import MultistageTiling
 from armnnpy.backends.cl.codegen.source import kernel_file
 from armnnpy.backends.cl.passes import separable as fusion
 from armnnpy.backends.cl.runtime import launches
 from armnnpy.backends.cl.runtime.device import open_device
+from armnnpy.backends.cl.workloads.builder import Builder
 
 # The fragments of mma.m16n8k16 and mma.m16n8k32, as the PTX manual lays them out over a warp.
 EMULATION = """
 INLINE SUM word_products(uint a, uint b) {
 #if IS_PACKED
-  return dot_bytes(a, b, 0);
+  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+  return products.x + products.y + products.z + products.w;
 #else
-  return dot(widen2(as_ushort2(a)), widen2(as_ushort2(b)));
+  return dot(vload_half2(0, (private const half *)&a), vload_half2(0, (private const half *)&b));
 #endif
 }
 
@@ -72,6 +75,29 @@ def test_convolutions(on_gpu, pretend, monkeypatch, rng, cases, dtype, multiple)
         y = convolve(w, convolve(w, y, count, (2, 2), depthwise=True), int(rng.integers(1, 35)))
         model = on_gpu(w.finish(y), fast_math=True, tolerance=5e-3, profile=True)
         assert model.profiler.as_json().count("tensor_cores GWS") == 2
+
+
+@pytest.fixture
+def multistage_only(monkeypatch, rng):
+    """A convolution takes a random one of its multistage tilings."""
+
+    def choose(self, kernel, found, generate):
+        found = [each for each in found if isinstance(each, MultistageTiling)] or found
+        return found[rng.integers(len(found))]
+
+    monkeypatch.setattr(Builder, "choose", choose)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "float32"])
+def test_multistage_convolutions(on_gpu, pretend, multistage_only, rng, cases, dtype):
+    """The second has padding and more steps than stages, and both may have ragged edges."""
+    for _ in cases:
+        pretend(tensor_cores=True, sequences=False, max_group=64, local_bytes=16384)
+        w, depth = ModelWriter(rng), int(rng.choice([16, 32, 48]))
+        y = convolve(w, w.input((1, *rng.integers(3, 7, 2), 16), dtype), depth)
+        y = convolve(w, y, int(rng.integers(1, 70)), (3, int(rng.integers(2, 4))), stride=int(rng.integers(1, 3)))
+        model = on_gpu(w.finish(y), fast_math=True, tolerance=5e-3, profile=True)
+        assert model.profiler.as_json().count("multistage_tensor_cores GWS") == (1 if dtype == "float32" else 2)
 
 
 @pytest.mark.parametrize(("name", "depth", "width"), list(zip(ATTENTIONS, (8, 40, 32, 16), (24, 8, 72, 32))))

@@ -19,7 +19,6 @@ from armnnpy.backends.cl.passes.prologues import fuse_prologues
 from armnnpy.backends.cl.passes.separable import fuse_separable
 from armnnpy.backends.cl.passes.slice_updates import with_shifted_maps
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, describe, find_devices, open_device
-from armnnpy.backends.cl.runtime.handles import Copier
 from armnnpy.backends.cl.runtime.launches import Launcher
 from armnnpy.backends.cl.runtime.probe import probed_traits
 from armnnpy.backends.cl.runtime.programs import Compiler
@@ -68,7 +67,7 @@ class ClBackend(KernelBackend):
         super().__init__(options, own_options)
         if not isinstance(self.own_options["tuning_file"], str | os.PathLike | None):
             raise InvalidArgumentError(f"GpuAcc's tuning_file must be a path, not {self.own_options['tuning_file']!r}.")
-        self.traits, self._copier = _UNOPENED, Copier()
+        self.traits = _UNOPENED
 
     def open(self) -> None:
         own, cache = self.own_options, DiskCache(self.options)
@@ -85,11 +84,8 @@ class ClBackend(KernelBackend):
         compiler = Compiler(device, cache, traits.dot)
         launcher = Launcher(device, compiler, traits)
         self.traits = traits
-        self._context = ClContext(device, traits, uses_images, compiler, launcher, tuner, self._copier)
+        self._context = ClContext(device, traits, uses_images, compiler, launcher, tuner)
         check_driver(ClBackend(Options(), {}), self._context, cache)
-
-    def close(self) -> None:
-        self._copier.close()
 
     def devices(self) -> list[dict[str, Any]]:
         return [

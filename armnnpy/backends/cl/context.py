@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from armnnpy.backends.cl.runtime.device import Device
-from armnnpy.backends.cl.runtime.handles import Copier
 from armnnpy.backends.cl.runtime.launches import Launcher
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.traits import Traits
@@ -19,4 +18,3 @@ class ClContext:
     compiler: Compiler
     launcher: Launcher
     tuner: Tuner
-    copier: Copier

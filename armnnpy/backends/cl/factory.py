@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, buffer_blocks
-from armnnpy.backends.cl.codegen.persistent import are_launches_hidden
+from armnnpy.backends.cl.codegen.persistent import are_launches_hidden, divide_units
 from armnnpy.backends.cl.codegen.run_time import SIZES, keep_within
 from armnnpy.backends.cl.codegen.source import Target, kernel_file
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.passes.layout import choose_layouts
+from armnnpy.backends.cl.runtime.copier import Copier
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.faults import Faults
 from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle, SizedTensorHandle
@@ -47,11 +48,14 @@ class ClWorkloadFactory(WorkloadFactory):
         merges = cl.traits.sequences and not backend.options.profile
         merges = merges and not are_launches_hidden(kernels, Target(cl.traits, layouts, fast_math))
         traits = dataclasses.replace(cl.traits, sequences=merges)
-        self.target = Target(traits, layouts, fast_math)
+        self.target = Target(traits, layouts, fast_math, own_units=divide_units(kernels, traits))
         self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
         self._memories: dict[Place, Memory] = {}
         self._handles: dict[Tensor, ClTensorHandle] = {}
         self._launches: list[Launch | Loop] = []
+        self._most_pinned = 0 if traits.shares_memory else MOST_PINNED_BYTES
+        sizes = (tensor.info.nbytes if is_fixed(*tensor.shape) else self._most_pinned for tensor in visible)
+        self._copier = Copier(backend.options, min(max(sizes, default=0), self._most_pinned))
         self._progress = Progress("Generating kernels for GpuAcc", len(layers))
         pause = functools.partial(cl.compiler.kernel, kernel_file("pause"), "pause") if traits.ptx else None
         with self.device.blame("create a queue"):
@@ -155,14 +159,13 @@ class ClWorkloadFactory(WorkloadFactory):
 
     def _new_handle(self, tensor: Tensor) -> ClTensorHandle:
         arguments = tensor, self._memory(tensor), self.queue, self.faults.wait
-        most_pinned = 0 if self.target.traits.shares_memory else MOST_PINNED_BYTES
         if not is_fixed(*tensor.shape):
-            handle = SizedTensorHandle(*arguments, self.cl.copier, most_pinned)
+            handle = SizedTensorHandle(*arguments, self._copier, self._most_pinned)
             self.resizer.watch(tensor.shape, handle.resize)
             return handle
-        if tensor.info.nbytes > most_pinned:
+        if tensor.info.nbytes > self._most_pinned:
             return ClTensorHandle(*arguments)
-        return PinnedTensorHandle(*arguments, self.cl.copier)
+        return PinnedTensorHandle(*arguments, self._copier)
 
 
 def _variables(views: Iterable[View]) -> frozenset[Variable]:

@@ -15,6 +15,7 @@ from armnnpy.backends.cpu.codegen.scheduler import Packings, Scheduler
 from armnnpy.backends.cpu.factory import CpuWorkloadFactory
 from armnnpy.backends.cpu.known_answers import check_in_child
 from armnnpy.backends.cpu.runtime.library import Library
+from armnnpy.backends.cpu.runtime.parallel_copy import ParallelCopy
 from armnnpy.backends.cpu.runtime.program import Program
 from armnnpy.backends.cpu.runtime.segment import Segment
 from armnnpy.backends.cpu.runtime.threads import ThreadPool, shared_pool
@@ -84,6 +85,9 @@ class CpuBackend(KernelBackend):
 
     def devices(self) -> list[dict[str, Any]]:
         return [processors.describe(self.target.name, self.threads)]
+
+    def parallel_copy(self) -> ParallelCopy:
+        return ParallelCopy(self.library, self.pool)
 
     # The methods that need the generators import them, so that listing the backends is quick.
 

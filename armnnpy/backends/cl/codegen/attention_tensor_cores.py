@@ -52,7 +52,7 @@ def tilings(shape: AttentionShape, traits: Traits) -> list[WarpTiling]:
     sizes = (64, 32, 16) if max(shape.depth, shape.width) <= 64 else (32, 16)
     found = [
         tiling
-        for tiling in itertools.starmap(WarpTiling, itertools.product((1, 2, 4, 8), (1, 2, 4, 8), sizes))
+        for tiling in itertools.starmap(WarpTiling, itertools.product(range(1, 9), (1, 2, 4, 8), sizes))
         if tiling.down * tiling.split * WARP <= traits.max_group
         and tiling.local_bytes(shape) <= traits.local_bytes - 1024
     ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,38 @@ class Separable(Convolution):
     @property
     def sources(self) -> list[View]:
         return [self.depthwise.source, *(view for view in super().sources if view != self.source)]
+
+
+class SignedBytes(NamedTuple):
+    """An 8-bit convolution as a sum of products of signed bytes. The bias takes the source's zero point."""
+
+    weights: Array
+    bias: Array
+    offset: int
+    """What each weight lacks. The kernel adds this times the sum of the source's bytes."""
+    shift: int
+    """128 for an unsigned source, whose highest bit the kernel flips, and else 0."""
+    zero: int
+
+    @staticmethod
+    def of(kernel: Convolution) -> "SignedBytes":
+        shift, weight_shift = (128 if each.dtype.kind == "u" else 0 for each in (kernel.source, kernel.weights))
+        zero, offset = kernel.source_zero - shift, weight_shift - kernel.weight_zero
+        weights = (kernel.weights ^ np.uint8(128)).view(np.int8) if weight_shift else kernel.weights
+        totals = weights.sum((1, 2, 3), np.int64) + offset * weights[0].size
+        return SignedBytes(weights, (kernel.bias - zero * totals).astype(np.int32), offset, shift, zero)
+
+    def sign_bits(self, count: int) -> str:
+        """The bits to flip in a word of this many of the source's bytes."""
+        return _repeated(self.shift, count)
+
+    def padding(self, count: int) -> str:
+        """A word of this many signed bytes that stand for 0."""
+        return _repeated(self.zero % 256, count)
+
+
+def _repeated(byte: int, count: int) -> str:
+    return f"{int.from_bytes(bytes([byte] * count))}u"
 
 
 def generate(kernel: Convolution, tiling: Tiling, target: Target) -> KernelCode:
@@ -160,35 +193,31 @@ def _define_signed_bytes(
     source: Source, kernel: Convolution, operand: Operand, product: ProductShape
 ) -> tuple[Array, Array]:
     """Reads the source as signed bytes, padded with its zero point. Returns the weights and bias for that."""
-    source_shift, weight_shift = (128 if each.dtype.kind == "u" else 0 for each in (kernel.source, kernel.weights))
-    zero, offset = kernel.source_zero - source_shift, weight_shift - kernel.weight_zero
+    signed, count = SignedBytes.of(kernel), 1 if product.gathered else 4
     loaded = f"(uchar){operand.load('p')}" if product.gathered else operand.load_words("p", product.step)
-    each_byte = 1 if product.gathered else 0x01010101
-    source.macro("SOURCE(p)", f"({loaded} ^ {source_shift * each_byte}u)")
-    source.define(TERM="uint", TERMS_VECTOR=vector("uint", product.step), PADDING=f"{zero % 256 * each_byte}u")
-    source.define(WEIGHT_OFFSET=f"({offset})", **{f"DOT_{source.target.traits.dot}".upper(): 1})
+    source.macro("SOURCE(p)", f"({loaded} ^ {signed.sign_bits(count)})")
+    source.define(TERM="uint", TERMS_VECTOR=vector("uint", product.step), PADDING=signed.padding(count))
+    source.define(WEIGHT_OFFSET=f"({signed.offset})", **{f"DOT_{source.target.traits.dot}".upper(): 1})
     source.include("dot")
-    weights = (kernel.weights ^ np.uint8(128)).view(np.int8) if weight_shift else kernel.weights
-    totals = weights.sum((1, 2, 3), np.int64) + offset * weights[0].size
-    return weights, (kernel.bias - zero * totals).astype(np.int32)
+    return signed.weights, signed.bias
 
 
 def _define_terms(source: Source, weights: Array, product: ProductShape, packed: bool) -> None:
     terms = np.ascontiguousarray(weights).reshape(product.groups, product.columns, -1)
     terms = terms.view(np.int32) if packed else terms
-    operand = source.operand(View.constant(_padded(terms.transpose(0, 2, 1), (1, 1, 4))).tensor)
+    operand = source.operand(View.constant(padded(terms.transpose(0, 2, 1), (1, 1, 4))).tensor)
     source.macro("WEIGHTS(p)", operand.load_words("p", 4) if packed else operand.load("p", 4))
 
 
 def _define_pieces(source: Source, weights: Array, product: ProductShape, line_taps: int) -> None:
     piece = product.step * 4 // weights.itemsize
-    lines = _padded(weights.reshape(product.columns, -1, line_taps * weights.shape[3]), (1, 1, piece))
-    rows = _padded(lines.reshape(product.columns, -1), (16, 4 * piece))
+    lines = padded(weights.reshape(product.columns, -1, line_taps * weights.shape[3]), (1, 1, piece))
+    rows = padded(lines.reshape(product.columns, -1), (16, 4 * piece))
     operand = source.operand(View.constant(rows.reshape(len(rows), -1, 4 * piece).transpose(1, 0, 2)).tensor)
     source.macro("WEIGHTS(p)", operand.load_words("p", product.step))
     source.define(PIECE=piece, DEPTH=weights.shape[3], LINE_TAPS=line_taps)
 
 
-def _padded(array: Array, multiples: tuple[int, ...]) -> Array:
+def padded(array: Array, multiples: tuple[int, ...]) -> Array:
     pads = [(0, -size % multiple) for size, multiple in zip(array.shape, multiples)]
     return np.pad(array, pads) if any(after for _, after in pads) else array

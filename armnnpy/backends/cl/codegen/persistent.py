@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from armnnpy.backends.cl.codegen import attention_tensor_cores
 from armnnpy.backends.cl.codegen.attention import AttentionShape
 from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, MatMul
+from armnnpy.network import Tensor
 from armnnpy.sizes import modest
 
 _REGISTERS = 255
@@ -41,8 +43,25 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
     if _load(kernels, target) > 1:
         return None
     room = traits.local_bytes - _ADDRESS_BYTES
-    inside = dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS, local_bytes=room)
+    units = target.own_units.get(kernels[0], traits.units)
+    inside = dataclasses.replace(traits, in_sequence=True, registers=_REGISTERS, local_bytes=room, units=units)
     return dataclasses.replace(target, traits=inside)
+
+
+def divide_units(kernels: Sequence[Kernel], traits: Traits) -> dict[Kernel, int]:
+    """Each product's share of the compute units, where several read one tensor and nothing else.
+
+    Such steps, like the projections before attention, then run side by side rather than in turn.
+    """
+    readers: dict[Tensor, list[Convolution]] = {}
+    for kernel in kernels:
+        if type(kernel) is Convolution and sum(not view.tensor.is_constant for view in kernel.sources) == 1:
+            readers.setdefault(kernel.source.tensor, []).append(kernel)
+    shares: dict[Kernel, int] = {}
+    for siblings in readers.values():
+        total = sum(map(_multiply_adds, siblings))
+        shares |= {kernel: max(traits.units * _multiply_adds(kernel) // total, 1) for kernel in siblings}
+    return shares
 
 
 def _load(kernels: Sequence[Kernel], target: Target) -> float:
@@ -67,5 +86,8 @@ def _product_work(kernel: Kernel, target: Target) -> float:
     if not isinstance(kernel, Convolution):
         return 0
     is_narrow = target.traits.tensor_cores and (kernel.source.dtype.itemsize == 1 or target.fast_math)
-    terms = math.prod(kernel.weights.shape[1:])
-    return modest(kernel.output.size) * terms / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
+    return _multiply_adds(kernel) / (_MOST_NARROW_PRODUCTS if is_narrow else _MOST_PRODUCTS)
+
+
+def _multiply_adds(kernel: Convolution) -> int:
+    return modest(kernel.output.size) * math.prod(kernel.weights.shape[1:])

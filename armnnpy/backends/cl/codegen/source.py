@@ -1,7 +1,7 @@
 """One kernel's text: macros and generated functions, followed by the .cl files that use them."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from armnnpy.backends.cl.codegen.render import literal, operation
 from armnnpy.backends.cl.codegen.run_time import ROUND, SIZES, SizeSlots, with_arguments_passed_on
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.expr import Accumulator, Checked, Const, Expr, Load, nodes
+from armnnpy.compiler.ir.kernels import Kernel
 from armnnpy.compiler.ir.view import SizeTable, View
 from armnnpy.network import Tensor
 from armnnpy.sizes import Size, is_fixed, split_round, upper_bound
@@ -34,6 +35,8 @@ class Target:
     slots: SizeSlots = field(default_factory=SizeSlots)
     in_loop: bool = False
     """Whether kernels take the round of a loop as their last argument."""
+    own_units: Mapping[Kernel, int] = field(default_factory=dict)
+    """The compute units of each kernel that shares the device with others, as a step of a persistent kernel."""
 
 
 class KernelCode(NamedTuple):

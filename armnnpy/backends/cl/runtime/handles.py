@@ -3,61 +3,25 @@
 import functools
 import math
 import mmap
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from ctypes import c_size_t
 
 import numpy as np
 
+from armnnpy.backends.cl.runtime.copier import Copier
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.memory import Memory, PinnedMemory, spare_bytes
 from armnnpy.backends.cl.runtime.queue import Command, Queue
 from armnnpy.backends.contract import TensorHandle
 from armnnpy.network import Tensor
-from armnnpy.system import host
 from armnnpy.tensor import Array, Shape, TensorInfo
 from armnnpy.utils.integers import ceil_div
 
 MOST_PINNED_BYTES = 64 << 20
 
-_BYTES_PER_THREAD = 1 << 20
-_MOST_THREADS = 8
-
-
-class Copier:
-    """Copies large arrays on several threads, because one is several times slower than the bus to the GPU."""
-
-    def __init__(self) -> None:
-        self._threads = min(host.cores() // 2, _MOST_THREADS)
-        self._pool = ThreadPoolExecutor(_MOST_THREADS, "armnnpy-copy")
-
-    def pieces(self, array: Array) -> list[slice]:
-        """The parts of a flat array that are each worth a thread."""
-        count = max(min(array.nbytes // _BYTES_PER_THREAD, self._threads), 1)
-        size = ceil_div(array.size, count)
-        return [slice(start, start + size) for start in range(0, array.size, size)]
-
-    def copy(self, target: Array, source: Array) -> None:
-        """Copies into a contiguous array of the same shape."""
-        if source.nbytes < 2 * _BYTES_PER_THREAD or not source.flags.c_contiguous:
-            np.copyto(target, source)
-            return
-        target, source = target.reshape(-1), source.reshape(-1)
-        self.run([functools.partial(np.copyto, target[piece], source[piece]) for piece in self.pieces(source)])
-
-    def run(self, jobs: Sequence[Callable[[], None]]) -> None:
-        """Runs them side by side, and the first on this thread."""
-        # The pool takes no work once the interpreter is exiting.
-        shared = jobs[1:] if threading.main_thread().is_alive() else []
-        others = [self._pool.submit(job) for job in shared]
-        for job in jobs[: len(jobs) - len(shared)]:
-            job()
-        for other in others:
-            other.result()
-
-    def close(self) -> None:
-        self._pool.shutdown()
+_LEAST_PREFAULTED_BYTES = 1 << 20
+_PIECE_BYTES = 2 << 20
+"""A large input is sent a piece at a time, so that the bus moves one while the host copies the next."""
 
 
 class ClTensorHandle(TensorHandle):
@@ -77,7 +41,7 @@ class ClTensorHandle(TensorHandle):
 
     def read(self) -> Array:
         array = np.empty(self._shape, self._dtype)
-        if array.nbytes >= _BYTES_PER_THREAD:  # its pages are mapped now, while the device is still at work
+        if array.nbytes >= _LEAST_PREFAULTED_BYTES:  # its pages are mapped now, while the device is still at work
             array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] = 0
         self.read_into(array)
         return array
@@ -100,25 +64,27 @@ class PinnedTensorHandle(ClTensorHandle):
     def __init__(self, tensor: Tensor, memory: Memory, queue: Queue, wait: Callable[[], None], copier: Copier) -> None:
         super().__init__(tensor, memory, queue, wait)
         self._copier, self._pinned = copier, PinnedMemory(queue, tensor.info)
-        self._host, self._flat = self._pinned.array, self._pinned.array.reshape(-1)
+        self._host = self._pinned.array
         self._upload = [self._copy(self._host, to_device=True, wait=False)]
         self.downloads = [self._copy(self._host, to_device=False, wait=False)]
-        # Each thread sends its piece of a large buffer as soon as that is pinned, while the others still copy.
-        self._pieces = copier.pieces(self._flat)
-        self._sends_pieces = len(self._pieces) > 1 and not isinstance(memory.handle, opencl().Image)
-        self._piece_uploads = [
-            [self._copy(self._flat[piece], to_device=True, wait=False, offset=piece.start * self._flat.itemsize)]
-            for piece in (self._pieces if self._sends_pieces else ())
-        ]
+        count = 1 if isinstance(memory.handle, opencl().Image) else max(self._host.nbytes // _PIECE_BYTES, 1)
+        flat, size = self._host.reshape(-1), ceil_div(self._host.size, count)
+        self._pieces: list[tuple[slice, Array, list[Command]]] = []
+        for start in range(0, flat.size, size) if count > 1 else ():
+            piece = slice(start, start + size)
+            upload = self._copy(flat[piece], to_device=True, wait=False, offset=start * flat.itemsize)
+            self._pieces.append((piece, flat[piece], [upload]))
 
     def write(self, array: Array) -> None:
         if Process.is_forked:  # a child may lack the mapping; the queue tells it why
             self._queue.run(self._upload)
-        elif self._sends_pieces and array.flags.c_contiguous:
+        elif self._pieces and array.flags.c_contiguous:
             flat = array.reshape(-1)
-            self._copier.run([functools.partial(self._send, flat, number) for number in range(len(self._pieces))])
+            for piece, pinned, upload in self._pieces:
+                self._copier.copy(pinned, flat[piece])
+                self._queue.run(upload)
         else:
-            np.copyto(self._host, array)
+            self._copier.copy(self._host, array)
             self._queue.run(self._upload)
 
     def read_into(self, array: Array) -> None:
@@ -127,11 +93,6 @@ class PinnedTensorHandle(ClTensorHandle):
 
     def close(self) -> None:
         self._pinned.close()
-
-    def _send(self, flat: Array, number: int) -> None:
-        piece = self._pieces[number]
-        np.copyto(self._flat[piece], flat[piece])
-        self._queue.run(self._piece_uploads[number])
 
 
 class SizedTensorHandle(ClTensorHandle):

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
-from armnnpy.backends.cl.codegen import convolution, matmul
+from armnnpy.backends.cl.codegen import convolution, matmul, multistage
 from armnnpy.backends.cl.codegen.costs import ranked
+from armnnpy.backends.cl.codegen.multistage import MultistageTiling
+from armnnpy.backends.cl.codegen.source import KernelCode
+from armnnpy.backends.cl.codegen.tiling import Tiling
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.backends.cl.workloads.base import ClWorkload, too_large
 from armnnpy.backends.cl.workloads.builder import Builder, Built
@@ -22,9 +25,17 @@ class ClConvolution2dWorkload(ClWorkload):
     @classmethod
     def configure(cls, kernels: Sequence[Convolution], builder: Builder) -> Built:
         (kernel,), target = kernels, builder.target
-        tilings = list(ranked(convolution.product_of(kernel, target), target.traits))
-        tiling = builder.choose(kernel, tilings, lambda each: [convolution.generate(kernel, each, target)])
-        return builder.build([convolution.generate(kernel, tiling, target)])
+        product = convolution.product_of(kernel, target)
+        times: dict[Tiling | MultistageTiling, float] = {**ranked(product, target.traits)}
+        if multistage.suits(kernel, target):
+            times |= multistage.ranked(product, target.traits)
+
+        def generate(tiling: Tiling | MultistageTiling) -> list[KernelCode]:
+            if isinstance(tiling, MultistageTiling):
+                return [multistage.generate(kernel, tiling, target)]
+            return [convolution.generate(kernel, tiling, target)]
+
+        return builder.build(generate(builder.choose(kernel, sorted(times, key=times.__getitem__), generate)))
 
 
 class ClFullyConnectedWorkload(ClConvolution2dWorkload):
