@@ -12,6 +12,7 @@ from armnnpy.backends.cl.codegen.run_time import SIZES, keep_within
 from armnnpy.backends.cl.codegen.source import Target, kernel_file
 from armnnpy.backends.cl.context import ClContext
 from armnnpy.backends.cl.passes.layout import choose_layouts
+from armnnpy.backends.cl.runtime.arena import Arena
 from armnnpy.backends.cl.runtime.copier import Copier
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.faults import Faults
@@ -51,6 +52,9 @@ class ClWorkloadFactory(WorkloadFactory):
         self.target = Target(traits, layouts, fast_math, own_units=divide_units(kernels, traits))
         self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
         self._memories: dict[Place, Memory] = {}
+        self._arena = Arena(self.device, traits.sequences)
+        self._copied = {self._places[tensor] for tensor in visible if tensor in self._places}
+        """The places that the host reads or writes. Each has a buffer of its own."""
         self._handles: dict[Tensor, ClTensorHandle] = {}
         self._launches: list[Launch | Loop] = []
         self._most_pinned = 0 if traits.shares_memory else MOST_PINNED_BYTES
@@ -90,7 +94,7 @@ class ClWorkloadFactory(WorkloadFactory):
         if isinstance(tensor, StateTensor) and tensor.variable:
             state = self.context.state
             if not isinstance(state.mirror, DeviceVariables):
-                state.mirror = DeviceVariables(self.device)
+                state.mirror = DeviceVariables(self.device, Arena(self.device, self.cl.traits.sequences))
             return state.mirror.memory(tensor.variable)
         return self._memory(tensor) if tensor in self._places else None
 
@@ -135,6 +139,7 @@ class ClWorkloadFactory(WorkloadFactory):
 
     def close(self) -> None:
         handles, self._handles, self._memories, self._launches = self._handles, {}, {}, []
+        self._arena.close()
         if not Process.is_forked:
             with contextlib.suppress(opencl().Error):  # the device may be lost
                 self.queue.handle.finish()
@@ -153,9 +158,11 @@ class ClWorkloadFactory(WorkloadFactory):
         return self._memories[place]
 
     def _allocate(self, place: Place) -> Memory:
-        if is_fixed(place.nbytes):
+        if not is_fixed(place.nbytes):
+            return self.resizer.buffer(place.nbytes)
+        if place.layout.image or place in self._copied:
             return Memory.empty(self.device, place.layout, place.nbytes)
-        return self.resizer.buffer(place.nbytes)
+        return self._arena.allocate(place.nbytes)
 
     def _new_handle(self, tensor: Tensor) -> ClTensorHandle:
         arguments = tensor, self._memory(tensor), self.queue, self.faults.wait

@@ -52,7 +52,7 @@ def tilings(shape: AttentionShape, traits: Traits) -> list[WarpTiling]:
     sizes = (64, 32, 16) if max(shape.depth, shape.width) <= 64 else (32, 16)
     found = [
         tiling
-        for tiling in itertools.starmap(WarpTiling, itertools.product(range(1, 9), (1, 2, 4, 8), sizes))
+        for tiling in itertools.starmap(WarpTiling, itertools.product((1, 2, 4, 8), (1, 2, 4, 8), sizes))
         if tiling.down * tiling.split * WARP <= traits.max_group
         and tiling.local_bytes(shape) <= traits.local_bytes - 1024
     ]
@@ -64,7 +64,8 @@ def tilings(shape: AttentionShape, traits: Traits) -> list[WarpTiling]:
 
     def rank(tiling: WarpTiling) -> tuple[int, ...]:
         tiles = ceil_div(shape.keys, tiling.split * tiling.keys)
-        return abs(tiling.split - split), abs(tiling.down - down), tiles, tiling.keys
+        crowds = tiling.keys > 32 and not traits.in_sequence  # its registers would leave room for fewer groups
+        return abs(tiling.split - split), abs(tiling.down - down), crowds, tiles, tiling.keys
 
     return sorted(found, key=rank)
 

@@ -1,6 +1,5 @@
 """Whole programs: the prelude, the code of one or several kernels, and the entry point that calls it."""
 
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -12,6 +11,8 @@ from armnnpy.sizes import is_fixed
 from armnnpy.utils.integers import ceil_div
 
 SEQUENCE = "sequence"
+MOST_SLABS = 512
+"""A buffer's offset in its slab is a multiple of this, which leaves room in the same word for the slab's number."""
 
 _MOST_COMPARED = 4
 """Up to this many steps with the same code find their arguments by comparisons, which are quicker than a table."""
@@ -26,7 +27,7 @@ class SequenceEntry(NamedTuple):
     in_buffers: tuple[bool, ...]
     """For each of its arguments: whether it is a buffer, and not one of the packed constants."""
     places: list[int]
-    """For each of its arguments: the buffer's number, or the constant's offset."""
+    """For each of its arguments: the constant's offset, or the buffer's offset plus the number of its slab."""
     tickets: int
     """How many work groups share its blocks. With 0, the group that ran the step before goes on to this one."""
     after: int
@@ -40,65 +41,65 @@ def single_program(code: KernelCode, traits: Traits) -> str:
     return "\n".join([_prelude([code], traits, macros), code.text, kernel_file("single")])
 
 
-def sequence_program(calls: Sequence[SequenceEntry], buffers: int, traits: Traits) -> str:
-    """A persistent kernel. It takes the counters, the constants, and this many buffers named b0, b1 and so on.
+def sequence_program(calls: Sequence[SequenceEntry], slabs: int, traits: Traits) -> str:
+    """A persistent kernel. It takes the counters, the constants, and this many slabs of memory named b0, b1 and so on.
 
     If its steps are the body of a loop, it also takes which rounds to run.
     """
     units: dict[tuple[str, int, tuple[bool, ...]], dict[int, SequenceEntry]] = {}
     for step, call in enumerate(calls):
         units.setdefault((call.code.text, call.code.groups, call.in_buffers), {})[step] = call
-    ends = list(itertools.accumulate(call.tickets for call in calls))
-    cases = [_case(number, steps) for number, steps in enumerate(units.values())]
+    unit_numbers = {step: number for number, steps in enumerate(units.values()) for step in steps}
+    rows, tickets, places = [], 0, list[int]()
+    for step, call in enumerate(calls):
+        rows.append(f"{{{tickets}, {call.after}, {unit_numbers[step]}, {len(places)}}}")
+        tickets += call.tickets
+        places += call.places
     macros = {
-        "BUFFERS": ", ".join(f"global uchar *b{number}" for number in range(buffers)),
-        "TICKETS": ends[-1],
-        "TICKET_STARTS": ", ".join(map(str, [0, *ends, ends[-1] + 1])),
-        "TICKET_WAITS": ", ".join(str(call.after) for call in calls),
+        "SLAB_PARAMETERS": ", ".join(f"global uchar *b{number}" for number in range(slabs)),
+        "TICKETS": tickets,
+        "STEP_TABLE": ", ".join([*rows, f"{{{tickets}}}", f"{{{tickets + 1}}}"]),
         "HAS_CHAINS": int(not all(call.tickets for call in calls)),
-        "STEP_CASES": " \\\n  ".join(cases),
+        "IS_LOOP": int(calls[0].code.in_loop),
+        "UNIT_CASES": " \\\n  ".join(_case(number, steps) for number, steps in enumerate(units.values())),
         "WORKER_THREADS": traits.max_group,
     }
     if any(len(steps) > _MOST_COMPARED for steps in units.values()):
-        macros |= _argument_table(calls, buffers)
+        macros |= {
+            "SLAB_COUNT": slabs,
+            "MOST_SLABS": MOST_SLABS,
+            "LIST_SLABS": " ".join(f"slabs[{number}] = b{number};" for number in range(slabs)),
+            "PLACES": ", ".join(map(str, places)),
+        }
     prelude = _prelude([call.code for call in calls], traits, macros)
     texts = [_isolated(text, number) for number, (text, *_) in enumerate(units)]
-    entry = "loop_entry" if calls[0].code.in_loop else "sequence_entry"
-    return "\n".join([prelude, *texts, kernel_file(SEQUENCE), kernel_file(entry)])
-
-
-def _argument_table(calls: Sequence[SequenceEntry], buffers: int) -> dict[str, object]:
-    firsts = itertools.accumulate((len(call.places) for call in calls), initial=0)
-    return {
-        "BUFFER_COUNT": buffers,
-        "LIST_BUFFERS": " ".join(f"buffers[{number}] = b{number};" for number in range(buffers)),
-        "FIRST_PLACES": ", ".join(map(str, firsts)),
-        "PLACES": ", ".join(str(place) for call in calls for place in call.places),
-    }
+    return "\n".join([prelude, *texts, kernel_file(SEQUENCE)])
 
 
 def _case(unit: int, steps: Mapping[int, SequenceEntry]) -> str:
     """Steps with the same code share one call of it, so that it is compiled once."""
     code, tickets = next(iter(steps.values())).code, max(1, *(call.tickets for call in steps.values()))
     pointers = [f"({each.pointer_type})({_address(steps, index)})" for index, each in enumerate(code.operands.values())]
-    labels = " ".join(f"case {step}:" for step in steps)
     arguments = ", ".join([*pointers, ROUND] if code.in_loop else pointers)
     call = f"run_{unit}_({arguments}, PLACE({code.threads}))"
     if is_fixed(code.groups):
-        return f"{labels} RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
-    run = f"if (share < blocks) RUN_BLOCKS({tickets}, blocks, {code.local_bytes}, {call})"
-    return f"{labels} {{ const uint blocks = block_count_{unit}_({arguments}); {run} }} break;"
+        return f"case {unit}: RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+    run = f"if (share < count) RUN_BLOCKS({tickets}, count, {code.local_bytes}, {call})"
+    return f"case {unit}: {{ const uint count = block_count_{unit}_({arguments}); {run} }} break;"
 
 
 def _address(steps: Mapping[int, SequenceEntry], index: int) -> str:
     """An expression for one argument of whichever of these steps is running."""
     *others, (_, last) = steps.items()
-    form = "b{}" if last.in_buffers[index] else "(constants + {})"
     others = [(step, call) for step, call in others if call.places[index] != last.places[index]]
     if len(others) >= _MOST_COMPARED:
-        return f"buffers[PLACE_OF({index})]" if last.in_buffers[index] else form.format(f"PLACE_OF({index})")
-    choices = "".join(f"step == {step} ? {form.format(call.places[index])} : " for step, call in others)
-    return choices + form.format(last.places[index])
+        return f"BUFFER_OF({index})" if last.in_buffers[index] else f"(constants + PLACE_OF({index}))"
+
+    def fixed(call: SequenceEntry) -> str:
+        place, slab = call.places[index], call.places[index] % MOST_SLABS
+        return f"(b{slab} + {place - slab})" if call.in_buffers[index] else f"(constants + {place})"
+
+    return "".join(f"step == {step} ? {fixed(call)} : " for step, call in others) + fixed(last)
 
 
 def _prelude(codes: Sequence[KernelCode], traits: Traits, own: Mapping[str, object]) -> str:

@@ -24,16 +24,12 @@ _MOST_STAGES = 4
 
 
 class MultistageTiling(NamedTuple):
-    """A warp makes `rows` pixels by `columns` channels, and a work group is `down` by `across` warps.
-
-    Each of its `stages` stages holds `steps` steps.
-    """
+    """A warp makes `rows` pixels by `columns` channels, and a work group is `down` by `across` warps."""
 
     rows: int
     columns: int
     down: int
     across: int
-    steps: int
     stages: int
 
     @property
@@ -51,8 +47,9 @@ class MultistageTiling(NamedTuple):
     def work_groups(self, product: ProductShape) -> int:
         return ceil_div(product.rows, self.height) * ceil_div(product.columns, self.width)
 
-    def local_bytes(self, product: ProductShape) -> int:
-        return min(self.stages * self.steps, product.steps) * (self.height + self.width) * _STEP_BYTES
+    @property
+    def local_bytes(self) -> int:
+        return self.stages * (self.height + self.width) * _STEP_BYTES
 
 
 def suits(kernel: Convolution, target: Target) -> bool:
@@ -72,13 +69,12 @@ def ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, floa
 @functools.lru_cache(maxsize=1024)
 def _ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, float]:
     times = {}
-    for fields in itertools.product((16, 24, 32, 48, 64), (32, 64), (1, 2, 4, 8), (1, 2, 4), (1, 2)):
-        tiling = MultistageTiling(*fields, _MOST_STAGES)
-        while tiling.stages > 2 and tiling.local_bytes(product) > traits.local_bytes:
-            tiling = tiling._replace(stages=tiling.stages - 1)
-        fits = tiling.threads <= traits.max_group and tiling.local_bytes(product) <= traits.local_bytes
+    for fields in itertools.product((24, 32, 48, 64), (32, 64), (1, 2, 4, 8), (1, 2, 4)):
+        tiling = MultistageTiling(*fields, 1)
+        tiling = tiling._replace(stages=min(traits.local_bytes // tiling.local_bytes, _MOST_STAGES, product.steps))
+        fits = tiling.threads <= traits.max_group and tiling.stages >= min(product.steps, 2)
         has_idle_warps = tiling.width - tiling.columns >= product.columns or tiling.height - tiling.rows >= product.rows
-        if fits and not has_idle_warps and product.steps % tiling.steps == 0:
+        if fits and not has_idle_warps:
             times[tiling] = _time(product, tiling, traits)
     return dict(sorted(times.items(), key=lambda pair: pair[1]))
 
@@ -88,7 +84,7 @@ def _time(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> fl
     warps = ceil_div(blocks * tiling.threads, 4 * WARP)
     local = blocks * (tiling.threads // WARP * (tiling.rows + tiling.columns) + 2 * (tiling.height + tiling.width)) / 2
     step = max(warps * tiling.rows * tiling.columns / 10, local)
-    return 3 + (product.steps * (step + 100 / tiling.steps / blocks) + warps * tiling.rows * tiling.columns / 4) / 1755
+    return 3 + (product.steps * (step + 100 / blocks) + warps * tiling.rows * tiling.columns / 4) / 1755
 
 
 def generate(kernel: Convolution, tiling: MultistageTiling, target: Target) -> KernelCode:
@@ -107,12 +103,12 @@ def generate(kernel: Convolution, tiling: MultistageTiling, target: Target) -> K
     source.define(ROWS=product.rows, COLUMNS=product.columns, STEPS=product.steps, SUM=operand.value_type)
     source.define(DEPTH=weights.shape[3], PIECE=_STEP_BYTES // 4 // weights.itemsize)
     source.define(BLOCK_ROWS=tiling.height, BLOCK_COLUMNS=tiling.width, WARP_ROWS=tiling.rows, LANES=lanes)
-    source.define(STAGES=tiling.stages, STAGE_STEPS=tiling.steps)
+    source.define(STAGES=tiling.stages)
     signature = Signature("finish", rows_and_columns(kernel.output), lanes, "const SUM *sums")
     source.store_function(signature, biased_epilogue(kernel, bias), kernel.output)
     source.include("mma", "multistage")
     blocks = tiling.work_groups(product)
-    return source.code("multistage_tensor_cores", blocks, tiling.threads, tiling.local_bytes(product))
+    return source.code("multistage_tensor_cores", blocks, tiling.threads, tiling.local_bytes)
 
 
 def _packed(weights: Array, tiling: MultistageTiling) -> Array:

@@ -26,7 +26,12 @@ class Copier:
     def copy(self, target: Array, source: Array) -> None:
         """Copies into a contiguous array of the same shape."""
         is_large = source.nbytes >= 2 * _BYTES_PER_THREAD
-        if self._parallel and is_large and source.flags.c_contiguous and (source.shape, source.dtype) == (target.shape, target.dtype):
+        if (
+            self._parallel
+            and is_large
+            and source.flags.c_contiguous
+            and (source.shape, source.dtype) == (target.shape, target.dtype)
+        ):
             self._parallel(target, source)
         else:
             np.copyto(target, source)

@@ -14,7 +14,7 @@ from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.memory import Constants, Memory
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.runtime.queue import Launch
-from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_sequences
+from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_for_building, cut_sequences
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.errors import ArmnnWarning, ExecutionError
 from armnnpy.tensor import Array
@@ -91,7 +91,8 @@ class Launcher:
             run = list(group)
             steps = [step for each in run for step in each.kernels]
             if in_sequence and len(steps) > 1:
-                yield from (PersistentKernel(part, self._traits) for part in cut_sequences(steps, self._traits))
+                parts = (part for piece in cut_for_building(steps) for part in cut_sequences(piece, self._traits))
+                yield from (PersistentKernel(part, self._traits) for part in parts)
             else:
                 yield from (each if isinstance(each, Configured) else self._loop_job(each) for each in run)
 
@@ -131,7 +132,7 @@ class Launcher:
     def _persistent(self, sequence: PersistentKernel) -> Launch:
         kernel = self._compiler.kernel(sequence.text, SEQUENCE)
         counters = Memory.holding(self._device, np.zeros(_COUNTER_WORDS, np.uint32), writable=True)
-        memories = [counters, self._constants[sequence.constants.joined()], *sequence.buffers]
+        memories = [counters, self._constants.packed(sequence.constants), *sequence.slabs]
         owner = f"layers from the {sequence.steps[0].layer} to the {sequence.steps[-1].layer}"
         # More groups than a round has tickets could only wait.
         groups = min(self._traits.units, sequence.tickets) if sequence.steps[0].code.in_loop else self._traits.units

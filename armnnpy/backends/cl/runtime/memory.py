@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,11 @@ class Memory:
     def __init__(self, handle: Any) -> None:
         self.handle = handle
         Process.owners.add(self)
+
+    @property
+    def location(self) -> tuple["Memory", int]:
+        """The whole buffer that holds it, and its offset there."""
+        return self, 0
 
     def bind(self, kernel: Any, number: int) -> None:
         """Makes this the kernel's argument with that number."""
@@ -103,9 +108,13 @@ class Constants:
 
     def __getitem__(self, array: Array) -> Memory:
         data = _bytes_of(array)
-        key = hashlib.sha256(data.data).digest()
-        memory = self._stored.get(key) or Memory.holding(self._device, data)
-        self._stored[key] = memory
+        return self._memory(hashlib.sha256(data.data).digest(), lambda: data)
+
+    def packed(self, pack: "Pack") -> Memory:
+        return self._memory(pack.key, pack.joined)
+
+    def _memory(self, key: bytes, data: Callable[[], Array]) -> Memory:
+        memory = self._stored[key] = self._stored.get(key) or Memory.holding(self._device, data())
         return memory
 
 
@@ -125,6 +134,11 @@ class Pack:
             self._parts += [data, np.zeros(-len(data) % _ALIGNMENT, np.uint8)]
             self.size += len(data) + len(self._parts[-1])
         return offset
+
+    @property
+    def key(self) -> bytes:
+        """Equal only for equal contents. It is never one array's digest, which is shorter."""
+        return b"".join([b"pack", *self._offsets])
 
     def joined(self) -> Array:
         return np.concatenate(self._parts or [np.zeros(1, np.uint8)])

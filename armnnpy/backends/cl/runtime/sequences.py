@@ -1,8 +1,9 @@
 """Scheduling short kernels as the steps of persistent kernels: where to cut them, and in what order they run."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
-from armnnpy.backends.cl.codegen.linking import SequenceEntry, sequence_program
+from armnnpy.backends.cl.codegen.linking import MOST_SLABS, SequenceEntry, sequence_program
 from armnnpy.backends.cl.runtime.bound import BoundKernel
 from armnnpy.backends.cl.runtime.memory import Memory, Pack
 from armnnpy.backends.cl.traits import Traits
@@ -10,39 +11,64 @@ from armnnpy.sizes import upper_bound
 from armnnpy.tensor import Array
 
 _MOST_DISTINCT_STEPS = 96
-_MOST_BUFFERS = 500
-"""Their addresses may take 4 kB of local memory."""
 _TABLE_WORDS = 15_000
 """What the tables of steps may take of the 64 kB of constant memory."""
 _WORDS_PER_STEP = 3
+_PROGRAM_CHARACTERS = 70_000
+"""The code that NVIDIA's driver builds in about a second."""
+
+
+def cut_for_building(steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
+    """Cuts the steps into runs with about equal amounts of code, whose programs can be built side by side.
+
+    A cut costs each run a few microseconds. None is made between steps with the same code, which would be built twice.
+    """
+    last_uses = {step.code.text: index for index, step in enumerate(steps)}
+    seen, size, reach = set[str](), 0, 0
+    sizes: dict[int, int] = {}
+    """For each place where a cut is free: the characters of code before it."""
+    for index, step in enumerate(steps):
+        if index > reach:
+            sizes[index] = size
+        size += 0 if step.code.text in seen else len(step.code.text)
+        seen.add(step.code.text)
+        reach = max(reach, last_uses[step.code.text])
+    count, cuts = round(size / _PROGRAM_CHARACTERS), [0]
+    for share in range(1, count):
+        wanted = size * share / count
+        near = [index for index, before in sizes.items() if abs(before - wanted) < size / count / 2]
+        if near:
+            cuts.append(min(near, key=lambda index: abs(sizes[index] - wanted)))
+    return [steps[start:end] for start, end in itertools.pairwise([*cuts, len(steps)])]
 
 
 def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
     """Cuts the steps into the longest runs that one launch can hold."""
     launch: list[BoundKernel] = []
-    most_buffers = min(traits.max_arguments - (3 if steps[0].code.in_loop else 2), _MOST_BUFFERS)
-    buffers, texts, constants, words = set[Memory](), set[str](), 0, 0
+    most_slabs = min(traits.max_arguments - (3 if steps[0].code.in_loop else 2), MOST_SLABS)
+    slabs, texts, constants, words = set[Memory](), set[str](), 0, 0
     for step in steps:
         own_constants = sum(each.nbytes for each in step.arguments if not isinstance(each, Memory))
         own_words = _WORDS_PER_STEP + len(step.arguments)
-        buffers |= step.touched
+        own_slabs = {memory.location[0] for memory in step.touched}
+        slabs |= own_slabs
         texts.add(step.code.text)
         constants, words = constants + own_constants, words + own_words
-        fits = len(buffers) <= most_buffers and constants < min(traits.max_allocation, 2**31) // 2
+        fits = len(slabs) <= most_slabs and constants < min(traits.max_allocation, 2**31) // 2
         if launch and not (fits and len(texts) <= _MOST_DISTINCT_STEPS and words <= _TABLE_WORDS):
             yield launch
-            launch, buffers, texts, constants, words = [], set(step.touched), {step.code.text}, own_constants, own_words
+            launch, slabs, texts, constants, words = [], own_slabs, {step.code.text}, own_constants, own_words
         launch.append(step)
     if launch:
         yield launch
 
 
 class PersistentKernel:
-    """A sequence's program, with the buffers and the packed constants that it takes."""
+    """A sequence's program, with the slabs of memory and the packed constants that it takes."""
 
     def __init__(self, steps: Sequence[BoundKernel], traits: Traits) -> None:
         self.steps, self.constants = steps, Pack()
-        self.buffers: dict[Memory, int] = {}
+        self.slabs: dict[Memory, int] = {}
         entries, drawn = list[SequenceEntry](), 0
         for wave in waves(steps):
             after = drawn
@@ -53,7 +79,7 @@ class PersistentKernel:
                 entries += [self._entry(step, 0, after) for step in followers]
                 drawn += tickets
         self.tickets = drawn
-        self.text = sequence_program(entries, len(self.buffers), traits)
+        self.text = sequence_program(entries, len(self.slabs), traits)
 
     def _entry(self, step: BoundKernel, tickets: int, after: int) -> SequenceEntry:
         in_buffers = tuple(isinstance(argument, Memory) for argument in step.arguments)
@@ -61,7 +87,8 @@ class PersistentKernel:
 
     def _place(self, argument: Memory | Array) -> int:
         if isinstance(argument, Memory):
-            return self.buffers.setdefault(argument, len(self.buffers))
+            slab, offset = argument.location
+            return offset + self.slabs.setdefault(slab, len(self.slabs))
         return self.constants.add(argument)
 
 

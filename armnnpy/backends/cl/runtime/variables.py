@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from armnnpy.backends.cl.codegen.layout import Layout
+from armnnpy.backends.cl.runtime.arena import Arena
 from armnnpy.backends.cl.runtime.device import Device
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.backends.cl.runtime.queue import Queue
@@ -14,15 +14,14 @@ from armnnpy.tensor import Array
 class DeviceVariables(Mirror):
     """Buffers that all the plans of a stream share. Each plan has its own queue, so a call waits after using one."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, arena: Arena) -> None:
         super().__init__()
-        self._queue = Queue(device)
+        self._queue, self._arena = Queue(device), arena
         self._memories: dict[Variable, Memory] = {}
 
     def memory(self, variable: Variable) -> Memory:
         if variable not in self._memories:
-            info = variable.info
-            self._memories[variable] = Memory.empty(self._queue.device, Layout(info.dtype), info.nbytes)
+            self._memories[variable] = self._arena.allocate(variable.info.nbytes)
         return self._memories[variable]
 
     def upload(self, values: Iterable[tuple[Variable, Array]]) -> None:

@@ -3,18 +3,27 @@
 // Each work group draws numbered tickets until none is left. A ticket stands for some blocks of one step, and may
 // start once a given count of tickets is done. It waits only for lower ones, which groups that are already running
 // hold. So nothing relies on how many groups the device runs at once, and the waiting cannot deadlock.
+//
+// With IS_LOOP, it runs the steps for `rounds.y` rounds, starting with round `rounds.x`. Tickets count on from round to
+// round, and each round waits for the whole of the one before.
 
 #define DRAWN counters
 #define DONE (counters + 64)  // in another cache line
 
-constant uint starts[] = {TICKET_STARTS};
-constant uint waits[] = {TICKET_WAITS};
+typedef struct {
+  uint first_ticket, awaited;  // the second is how many tickets must be done before it starts
+  ushort unit, first_place;    // which code it runs, and where its arguments start in `places`
+} Step;
+
+// Two more follow the last, so that looking ahead needs no check.
+constant Step steps[] = {STEP_TABLE};
 
 #ifdef PLACES
-// Each step's arguments: the number of a buffer, or an offset among the constants.
-constant uint first_places[] = {FIRST_PLACES};
+// Each argument is an offset among the constants, or a slab's number plus an offset there that is a multiple of
+// MOST_SLABS.
 constant uint places[] = {PLACES};
-#define PLACE_OF(argument) places[first_places[step] + argument]
+#define PLACE_OF(argument) places[steps[step].first_place + argument]
+#define BUFFER_OF(argument) (slabs[PLACE_OF(argument) % MOST_SLABS] + PLACE_OF(argument) / MOST_SLABS * MOST_SLABS)
 #endif
 
 // What one thread publishes or observes holds for its whole group, by the barriers around these calls.
@@ -54,3 +63,51 @@ INLINE uint own_id(void) {
     if (blocks == tickets || block + tickets >= blocks) break; \
     if (local_bytes) barrier(CLK_LOCAL_MEM_FENCE);             \
   }
+
+#if IS_LOOP
+#define ROUNDS_PARAMETER , uint2 rounds
+#else
+#define ROUNDS_PARAMETER
+#endif
+
+kernel __attribute__((reqd_work_group_size(WORKER_THREADS, 1, 1)))
+void sequence(global uint *counters, global const uchar *restrict constants, SLAB_PARAMETERS ROUNDS_PARAMETER) {
+  local uint4 scratch[LOCAL_VECTORS];
+  local int4 job;
+#ifdef PLACES
+  global uchar *local slabs[SLAB_COUNT];
+  if (get_local_id(0) == 0) { LIST_SLABS }
+#endif
+#if !IS_LOOP
+  const uint2 rounds = (uint2)(0, 1);
+#endif
+  const uint tickets = rounds.y * TICKETS;
+  for (int step = -1;;) {
+    if (get_local_id(0) == 0) {
+      if (step >= 0) publish();
+      const uint done = step >= 0 ? atomic_inc(DONE) + 1 : 0, ticket = atomic_inc(DRAWN);
+      // The last user of each counter clears it for the next launch.
+      if (done == tickets) *DONE = 0;
+      if (ticket == tickets + get_num_groups(0) - 1) *DRAWN = 0;
+      if (ticket < tickets) {
+        const uint passed = IS_LOOP ? ticket / TICKETS : 0, own = ticket - passed * TICKETS;
+        if (IS_LOOP) step = -1;
+        while (own >= steps[step + 1].first_ticket) step++;
+        job = (int4)(step, own - steps[step].first_ticket, rounds.x + passed, 0);
+        for (const uint wanted = ticket - own + steps[step].awaited; wanted && observe(DONE) < wanted;) continue;
+      } else {
+        job = -1;
+      }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    const uint share = job.y, loop_round = job.z;
+    step = job.x;
+    if (step < 0) return;
+    // A step without tickets follows the one before it in the same work group.
+    for (;; step++) {
+      switch (steps[step].unit) { UNIT_CASES }
+      barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+      if (!HAS_CHAINS || steps[step + 1].first_ticket != steps[step + 2].first_ticket) break;
+    }
+  }
+}
