@@ -1,12 +1,18 @@
 """Short kernels as steps of one persistent kernel. NVIDIA's cards get this, and test_oclgrind.py runs it in CI."""
 
+import threading
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 from gpu.networks import convolve
 from harness import ModelWriter, random_array
 
+import armnnpy
 from armnnpy import ArmnnWarning, ConcatDescriptor, Network, SoftmaxDescriptor, TensorInfo
-from armnnpy.backends.cl.runtime import sequences
+from armnnpy.backends.cl.runtime import launches, sequences, split_sequences
 from armnnpy.backends.cl.runtime.device import open_device
+from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.runtime.queue import Queue
 
 
@@ -66,6 +72,41 @@ def test_steps_of_one_block_follow_each_other_without_tickets(on_gpu, pretend, r
     network.add_output(network.add(ConcatDescriptor(0), left, right))
     on_gpu(network, *([random_array(rng, (1, 20), "float32")] for _ in range(3)))
     assert tickets[:3] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("builds", [True, False], ids=["the whole builds", "the whole fails"])
+def test_a_long_sequence_starts_in_parts(pretend, queued, rng, monkeypatch, tmp_path, builds):
+    pretend(sequences=True, units=3, max_group=32)
+    monkeypatch.setattr(launches, "most_processes", lambda: 4)
+    monkeypatch.setattr(split_sequences, "PART_CHARACTERS", 1000)
+    monkeypatch.setattr(split_sequences, "RUNS_BEFORE_WHOLE", 2)
+    if not builds:
+        build = Compiler.kernel_in_background
+        monkeypatch.setattr(Compiler, "kernel_in_background", lambda self, _, name: build(self, "not OpenCL", name))
+    content, x = branching_model(rng, "int8"), random_array(rng, (1, 7, 6, 8), "int8")
+    (expected,) = armnnpy.load(content, ["CpuRef"]).run(x)
+
+    def launches_of(runs, **own):
+        queued.clear()
+        model = armnnpy.load(content, ["GpuAcc"], cache_dir=tmp_path, backend_options={"GpuAcc": own})
+        for _ in range(runs):
+            assert np.array_equal(model.run(x)[0], expected)
+            for thread in threading.enumerate():
+                if "GpuAcc builder" in thread.name:
+                    thread.join()
+        return len(queued)
+
+    parts = launches_of(runs=1)
+    assert parts > 2 and launches_of(runs=4) == parts + builds
+    assert launches_of(runs=1) == (1 if builds else parts)
+    assert launches_of(runs=1, quick_load=False) == 1
+
+
+def test_steps_with_the_same_code_are_not_split(monkeypatch):
+    monkeypatch.setattr(split_sequences, "PART_CHARACTERS", 1)
+    steps = [SimpleNamespace(code=SimpleNamespace(text=text)) for text in "abcbdee"]
+    parts = split_sequences.split_for_building(steps)
+    assert ["".join(step.code.text for step in part) for part in parts] == ["a", "bcb", "d", "ee"]
 
 
 def test_a_sequence_that_does_not_build_runs_as_single_kernels(on_gpu, pretend, queued, rng, monkeypatch):

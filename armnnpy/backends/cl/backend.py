@@ -57,6 +57,7 @@ class ClBackend(KernelBackend):
         "device": Option(None, f"A device's index, or part of its name. The default is {DEVICE_VARIABLE}, or a GPU"),
         "storage": Option("auto", "Where tensors are kept. auto means images on Adreno", ("auto", "buffer", "image")),
         "vendor_paths": Option(True, "Whether to use dot products, tensor cores and merged launches", (True, False)),
+        "quick_load": Option(True, "Whether a first load may leave some building for later", (True, False)),
         "tuning_level": Option(0, "0 reads the tuning file; 1 to 3 time more variants", tuple(VARIANTS_BY_LEVEL)),
         "tuning_file": Option(None, "Where tuning results are kept. The default is in the cache folder"),
     }
@@ -82,7 +83,7 @@ class ClBackend(KernelBackend):
         path = Path(own["tuning_file"]) if own["tuning_file"] else cache.folder and cache.folder / "gpu-tuning.json"
         tuner = Tuner(path, bool(own["tuning_file"]), own["tuning_level"], device.identity)
         compiler = Compiler(device, cache, traits.dot)
-        launcher = Launcher(device, compiler, traits)
+        launcher = Launcher(device, compiler, traits, own["quick_load"])
         self.traits = traits
         self._context = ClContext(device, traits, uses_images, compiler, launcher, tuner)
         check_driver(ClBackend(Options(), {}), self._context, cache)

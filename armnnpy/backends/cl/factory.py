@@ -17,10 +17,12 @@ from armnnpy.backends.cl.runtime.copier import Copier
 from armnnpy.backends.cl.runtime.device import Process, opencl
 from armnnpy.backends.cl.runtime.faults import Faults
 from armnnpy.backends.cl.runtime.handles import MOST_PINNED_BYTES, ClTensorHandle, PinnedTensorHandle, SizedTensorHandle
+from armnnpy.backends.cl.runtime.launches import Runnable
 from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.memory import Memory, Place, share_places
-from armnnpy.backends.cl.runtime.queue import Command, Launch, Queue
+from armnnpy.backends.cl.runtime.queue import Command, Queue
 from armnnpy.backends.cl.runtime.resizing import Resizer
+from armnnpy.backends.cl.runtime.split_sequences import SplitSequence
 from armnnpy.backends.cl.runtime.variables import DeviceVariables
 from armnnpy.backends.contract import LoadContext, Part, Workload, WorkloadFactory
 from armnnpy.compiler.ir.control import leaves
@@ -56,7 +58,7 @@ class ClWorkloadFactory(WorkloadFactory):
         self._copied = {self._places[tensor] for tensor in visible if tensor in self._places}
         """The places that the host reads or writes. Each has a buffer of its own."""
         self._handles: dict[Tensor, ClTensorHandle] = {}
-        self._launches: list[Launch | Loop] = []
+        self._launches: list[Runnable] = []
         self._most_pinned = 0 if traits.shares_memory else MOST_PINNED_BYTES
         sizes = (tensor.info.nbytes if is_fixed(*tensor.shape) else self._most_pinned for tensor in visible)
         self._copier = Copier(backend.options, min(max(sizes, default=0), self._most_pinned))
@@ -116,7 +118,9 @@ class ClWorkloadFactory(WorkloadFactory):
         commands += dict.fromkeys(command for workload in workloads for command in workload.downloads)
         return self.with_variables(functools.partial(self.queue.run, commands), workloads)
 
-    def command(self, launch: Launch | Loop) -> Command:
+    def command(self, launch: Runnable) -> Command:
+        if isinstance(launch, SplitSequence):
+            return launch.command(self.queue)
         if isinstance(launch, Loop):
             return launch.command(self.queue, self.resizer.cell)
         return self.queue.launch(launch, self.resizer.cell)

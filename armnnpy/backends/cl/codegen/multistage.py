@@ -21,6 +21,25 @@ from armnnpy.utils.integers import ceil_div
 _STEP_BYTES = 64
 """What a step holds of one pixel or channel."""
 _MOST_STAGES = 4
+_MOST_THREAD_REGISTERS = 200
+_REGISTERS, _LOCAL_BYTES = 1 << 16, 220 << 10
+"""What a compute unit has for its resident work groups."""
+
+# Microseconds for one of each kind of work. Fitted to an H100's times for the layers of whole networks.
+_PRICES = {
+    "start": 1.9,
+    "products": 3.7e-05,
+    "local_loads": 9e-05,
+    "pixel_copies": 0.00055,
+    "weight_copies": 0.00041,
+    "own_copies": 0.0,
+    "waits": 0.29,
+    "rounds": 1.6,
+    "epilogues": 6e-05,
+    "own_epilogues": 0.0,
+    "integer_epilogues": 0.0,
+    "stored": 0.0,
+}
 
 
 class MultistageTiling(NamedTuple):
@@ -43,6 +62,16 @@ class MultistageTiling(NamedTuple):
     @property
     def threads(self) -> int:
         return self.down * self.across * WARP
+
+    @property
+    def registers(self) -> int:
+        """About how many a thread needs: for its sums, for both halves' operands, and for addresses."""
+        return self.rows * self.columns // WARP + 3 * self.rows // 4 + self.columns // 2 + 24
+
+    @property
+    def resident(self) -> int:
+        """How many work groups a compute unit holds at once."""
+        return min(_REGISTERS // (self.registers * self.threads), _LOCAL_BYTES // self.local_bytes)
 
     def work_groups(self, product: ProductShape) -> int:
         return ceil_div(product.rows, self.height) * ceil_div(product.columns, self.width)
@@ -69,10 +98,12 @@ def ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, floa
 @functools.lru_cache(maxsize=1024)
 def _ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, float]:
     times = {}
-    for fields in itertools.product((24, 32, 48, 64), (32, 64), (1, 2, 4, 8), (1, 2, 4)):
+    for fields in itertools.product((32, 48, 64), (32, 64), (1, 2, 4, 8), (1, 2, 4)):
         tiling = MultistageTiling(*fields, 1)
         tiling = tiling._replace(stages=min(traits.local_bytes // tiling.local_bytes, _MOST_STAGES, product.steps))
         fits = tiling.threads <= traits.max_group and tiling.stages >= min(product.steps, 2)
+        # With one group on a compute unit, nothing would run during its first copies and its epilogue.
+        fits &= tiling.registers <= _MOST_THREAD_REGISTERS and tiling.resident >= 2
         has_idle_warps = tiling.width - tiling.columns >= product.columns or tiling.height - tiling.rows >= product.rows
         if fits and not has_idle_warps:
             times[tiling] = _time(product, tiling, traits)
@@ -80,11 +111,27 @@ def _ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, flo
 
 
 def _time(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> float:
-    blocks = ceil_div(tiling.work_groups(product), traits.units)
-    warps = ceil_div(blocks * tiling.threads, 4 * WARP)
-    local = blocks * (tiling.threads // WARP * (tiling.rows + tiling.columns) + 2 * (tiling.height + tiling.width)) / 2
-    step = max(warps * tiling.rows * tiling.columns / 10, local)
-    return 3 + (product.steps * (step + 100 / blocks) + warps * tiling.rows * tiling.columns / 4) / 1755
+    return sum(amount * _PRICES[kind] for kind, amount in work(product, tiling, traits).items())
+
+
+def work(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> dict[str, float]:
+    """What the busiest compute unit has to do, by kind. Delays count once for each round of resident work groups."""
+    tile, blocks = tiling.rows * tiling.columns, ceil_div(tiling.work_groups(product), traits.units)
+    warps, rounds = blocks * tiling.threads // WARP, ceil_div(blocks, tiling.resident)
+    return {
+        "start": 1,
+        "products": product.steps * ceil_div(warps, 4) * tile,
+        "local_loads": product.steps * warps * (tiling.rows + tiling.columns),
+        "pixel_copies": product.steps * blocks * tiling.height,
+        "weight_copies": product.steps * blocks * tiling.width,
+        "own_copies": product.steps * rounds * (tiling.height + tiling.width) / tiling.threads,
+        "waits": product.steps * rounds / max(tiling.stages - 1, 1),
+        "rounds": rounds,
+        "epilogues": warps * tile,
+        "own_epilogues": rounds * tile,
+        "integer_epilogues": warps * tile * product.is_integer,
+        "stored": product.rows * product.columns / traits.units * (1 if product.is_integer else 2),
+    }
 
 
 def generate(kernel: Convolution, tiling: MultistageTiling, target: Target) -> KernelCode:

@@ -1,8 +1,9 @@
 """From generated code to launches: one for each kernel, or one persistent kernel for a sequence of short ones."""
 
+import functools
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,9 +13,11 @@ from armnnpy.backends.cl.runtime.bound import BoundKernel, Configured, Configure
 from armnnpy.backends.cl.runtime.device import Device, Process, opencl
 from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.memory import Constants, Memory
+from armnnpy.backends.cl.runtime.parallel_builds import most_processes
 from armnnpy.backends.cl.runtime.programs import Compiler
 from armnnpy.backends.cl.runtime.queue import Launch
-from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_for_building, cut_sequences
+from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_sequences
+from armnnpy.backends.cl.runtime.split_sequences import SplitSequence, split_for_building
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.errors import ArmnnWarning, ExecutionError
 from armnnpy.tensor import Array
@@ -32,20 +35,26 @@ class _PersistentLoop(NamedTuple):
     rounds: int
 
 
-_Job: TypeAlias = Configured | ConfiguredLoop | PersistentKernel | _PersistentLoop
+class _PersistentParts(NamedTuple):
+    whole: PersistentKernel
+    parts: list[PersistentKernel]
+
+
+_Job: TypeAlias = Configured | ConfiguredLoop | PersistentKernel | _PersistentLoop | _PersistentParts
+Runnable: TypeAlias = Launch | Loop | SplitSequence
 
 
 class Launcher:
     """Builds programs and binds their arguments."""
 
-    def __init__(self, device: Device, compiler: Compiler, traits: Traits) -> None:
-        self._device, self._compiler, self._traits = device, compiler, traits
+    def __init__(self, device: Device, compiler: Compiler, traits: Traits, quick_load: bool) -> None:
+        self._device, self._compiler, self._traits, self._quick_load = device, compiler, traits, quick_load
         self._constants = Constants(device)
 
-    def merged(self, configured: Sequence[Configured | ConfiguredLoop]) -> list[Launch | Loop]:
+    def merged(self, configured: Sequence[Configured | ConfiguredLoop]) -> list[Runnable]:
         """The fewest launches that run these kernels in order. Their programs are built side by side."""
         jobs = list(self._jobs(configured))
-        launches: list[Launch | Loop] = []
+        launches: list[Runnable] = []
         with self._compiler.building([text for job in jobs for text in self._texts(job)]) as has_work:
             progress = Progress("Compiling for GpuAcc", len(jobs))
             if has_work:  # one program may be the whole wait
@@ -91,10 +100,16 @@ class Launcher:
             run = list(group)
             steps = [step for each in run for step in each.kernels]
             if in_sequence and len(steps) > 1:
-                parts = (part for piece in cut_for_building(steps) for part in cut_sequences(piece, self._traits))
-                yield from (PersistentKernel(part, self._traits) for part in parts)
+                yield from map(self._persistent_job, cut_sequences(steps, self._traits))
             else:
                 yield from (each if isinstance(each, Configured) else self._loop_job(each) for each in run)
+
+    def _persistent_job(self, steps: list[BoundKernel]) -> _Job:
+        whole = PersistentKernel(steps, self._traits)
+        parts = split_for_building(steps) if self._quick_load and most_processes() > 1 else [steps]
+        if len(parts) == 1 or self._compiler.has(whole.text):
+            return whole
+        return _PersistentParts(whole, [PersistentKernel(part, self._traits, whole.constants) for part in parts])
 
     def _loop_job(self, loop: ConfiguredLoop) -> _Job:
         """A loop stays on the device if one persistent kernel can hold its body."""
@@ -102,7 +117,11 @@ class Launcher:
             return _PersistentLoop(PersistentKernel(loop.kernels, self._traits), loop.count)
         return loop
 
-    def _built(self, job: _Job) -> Sequence[Launch | Loop]:
+    def _built(self, job: _Job) -> Sequence[Runnable]:
+        if isinstance(job, _PersistentParts):
+            launches = [launch for part in job.parts for launch in self._persistent_or_alone(part)]
+            build = functools.partial(self._compiler.kernel_in_background, job.whole.text, SEQUENCE)
+            return [SplitSequence(launches, build, self._binder(job.whole))]
         if isinstance(job, PersistentKernel):
             return self._persistent_or_alone(job)
         if isinstance(job, _PersistentLoop):
@@ -111,6 +130,8 @@ class Launcher:
         return self.alone(job)
 
     def _texts(self, job: _Job) -> list[str]:
+        if isinstance(job, _PersistentParts):
+            return [part.text for part in job.parts]
         if isinstance(job, _PersistentLoop):
             return [job.body.text]
         if isinstance(job, PersistentKernel):
@@ -119,7 +140,7 @@ class Launcher:
 
     def _persistent_or_alone(self, sequence: PersistentKernel) -> list[Launch]:
         try:
-            return [self._persistent(sequence)]
+            return [self._binder(sequence)(self._compiler.kernel(sequence.text, SEQUENCE))]
         except (opencl().Error, GroupTooLargeError) as error:
             cause = f"GpuAcc runs slower, because {self._device.name} cannot merge its launches: {error!s:.500}"
         launches = []
@@ -129,14 +150,14 @@ class Launcher:
         warnings.warn(cause, ArmnnWarning, stacklevel=1)
         return launches
 
-    def _persistent(self, sequence: PersistentKernel) -> Launch:
-        kernel = self._compiler.kernel(sequence.text, SEQUENCE)
+    def _binder(self, sequence: PersistentKernel) -> Callable[[Any], Launch]:
+        """A function that makes the launch from the built kernel. It does not keep the weights on the host."""
         counters = Memory.holding(self._device, np.zeros(_COUNTER_WORDS, np.uint32), writable=True)
         memories = [counters, self._constants.packed(sequence.constants), *sequence.slabs]
         owner = f"layers from the {sequence.steps[0].layer} to the {sequence.steps[-1].layer}"
         # More groups than a round has tickets could only wait.
         groups = min(self._traits.units, sequence.tickets) if sequence.steps[0].code.in_loop else self._traits.units
-        return self._bound(Launch(SEQUENCE, kernel, groups, self._traits.max_group, memories, owner))
+        return lambda kernel: self._bound(Launch(SEQUENCE, kernel, groups, self._traits.max_group, memories, owner))
 
     def _bound(self, launch: Launch) -> Launch:
         query: Any = opencl().kernel_work_group_info.WORK_GROUP_SIZE

@@ -1,6 +1,7 @@
 """Building programs in other processes. Threads would not help: drivers hold one lock while they compile."""
 
 import contextlib
+import functools
 import os
 import pickle
 import subprocess
@@ -13,21 +14,28 @@ from armnnpy.backends.cl.runtime import build_worker
 from armnnpy.backends.cl.runtime.device import Device
 from armnnpy.system import host
 
-LEAST_SHARE = 40_000
+LEAST_SHARE = 60_000
 """The characters of source that compile in about the time that a process takes to start and open the device."""
 
 _MOST_PROCESSES = 8
 
 
+def most_processes() -> int:
+    """How many may build at once, this one included."""
+    # In a frozen or embedding application, the executable is that application.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+    return min(host.cores() // 2, _MOST_PROCESSES) if is_python else 1
+
+
 def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
     """What each worker should build. The first texts are left out, for the caller to build meanwhile."""
     total = sum(map(len, texts))
-    processes = min(host.cores() // 2, _MOST_PROCESSES, total // LEAST_SHARE)
-    # In a frozen or embedding application, the executable is that application.
-    if processes < 2 or not Path(sys.executable or "").name.lower().startswith("python"):
+    processes = min(most_processes(), total // LEAST_SHARE)
+    if processes < 2:
         return []
-    others, own = list(texts), 0
-    while others and (own == 0 or own + len(others[0]) <= total / processes):
+    # The caller has a head start, while the workers open the device.
+    others, own, room = list(texts), 0, (total + LEAST_SHARE * (processes - 1)) / processes
+    while others and (own == 0 or own + len(others[0]) <= room):
         own += len(others.pop(0))
     shares: list[list[str]] = [[] for _ in range(processes - 1)]
     for text in sorted(others, key=len, reverse=True):
@@ -36,23 +44,28 @@ def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
 
 
 class Worker:
-    """A process that builds some programs. It is stopped, and its files are removed, when `cleanup` closes."""
+    """A process that builds some programs. It is stopped when `cleanup` closes."""
 
     def __init__(self, device: Device, flags: list[str], texts: list[str], cleanup: contextlib.ExitStack) -> None:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="armnnpy-")))
-        self._texts, self._results = texts, folder / "binaries"
-        (folder / "job").write_bytes(pickle.dumps((device.handle.platform.name, device.handle.name, flags, texts)))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYOPENCL_NO_CACHE": "1"}
-        command = [sys.executable, "-P", build_worker.__file__, str(self._results)]
-        with (folder / "job").open("rb") as job:
-            quiet = subprocess.DEVNULL
-            process = subprocess.Popen(command, stdin=job, stdout=quiet, stderr=quiet, env=environment)
-        self._process = cleanup.enter_context(process)
+        command = [sys.executable, "-P", build_worker.__file__]
+        with tempfile.TemporaryFile() as job:  # a pipe would wait for the worker to start
+            pickle.dump((device.handle.platform.name, device.handle.name, flags, texts), job)
+            job.seek(0)
+            process = subprocess.Popen(
+                command, stdin=job, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
+            )
+        self._texts, self._results = texts, cleanup.enter_context(process).stdout
         cleanup.callback(process.kill)
 
     def binary(self, text: str) -> bytes | None:
         """Waits for the worker. None means that it failed: building the program again then gives the reason."""
-        if self._process.wait() != 0:
-            return None
-        binaries: list[bytes] = pickle.loads(self._results.read_bytes())
-        return binaries[self._texts.index(text)]
+        return self._binaries.get(text)
+
+    @functools.cached_property
+    def _binaries(self) -> dict[str, bytes]:
+        assert self._results is not None
+        try:
+            return dict(zip(self._texts, pickle.load(self._results)))
+        except (EOFError, pickle.UnpicklingError):
+            return {}

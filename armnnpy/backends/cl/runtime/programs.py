@@ -42,7 +42,22 @@ class Compiler:
     def kernel(self, text: str, name: str) -> Any:
         """A new kernel object, with no arguments set."""
         with _recent.lock:
-            return _new_kernel(self._known(text) or self._remember(text, self._build(text)), name)
+            worker = self._workers.get(text)
+            return _new_kernel(self._known(text) or self._build(text, worker.binary(text) if worker else None), name)
+
+    def has(self, text: str) -> bool:
+        """Whether the program needs no building."""
+        with _recent.lock:
+            return bool(self._known(text))
+
+    def kernel_in_background(self, text: str, name: str) -> Any:
+        """Like `kernel`, but another process compiles it, so that this one's other threads can go on loading."""
+        binary = None
+        if not self.has(text):
+            with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
+                binary = Worker(self._device, self._flags, [text], cleanup).binary(text)
+        with _recent.lock:
+            return _new_kernel(self._known(text) or self._build(text, binary), name)
 
     @contextlib.contextmanager
     def building(self, texts: Sequence[str]) -> Iterator[bool]:
@@ -50,8 +65,7 @@ class Compiler:
 
         Yields whether building them will take a second or more.
         """
-        with _recent.lock:
-            missing = [text for text in dict.fromkeys(texts) if not self._known(text)]
+        missing = [text for text in dict.fromkeys(texts) if not self.has(text)]
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(self._workers.clear)
             with contextlib.suppress(OSError):  # what no worker takes is built here
@@ -78,12 +92,12 @@ class Compiler:
             _recent.programs.popitem(last=False)
         return program
 
-    def _build(self, text: str) -> Any:
-        binary = self._workers[text].binary(text) if text in self._workers else None
+    def _build(self, text: str, binary: bytes | None) -> Any:
+        """The program from a worker's binary, if there is one that works, and else from the text."""
         if binary and (program := self._from_binary(binary)):
             self._cache.put(self._key(text), binary)
-            return program
-        return self._compile(self._key(text), text)
+            return self._remember(text, program)
+        return self._remember(text, self._compile(self._key(text), text))
 
     def _from_binary(self, binary: bytes | None) -> Any:
         cl = opencl()

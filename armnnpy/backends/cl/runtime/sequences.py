@@ -1,6 +1,5 @@
 """Scheduling short kernels as the steps of persistent kernels: where to cut them, and in what order they run."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 from armnnpy.backends.cl.codegen.linking import MOST_SLABS, SequenceEntry, sequence_program
@@ -14,32 +13,6 @@ _MOST_DISTINCT_STEPS = 96
 _TABLE_WORDS = 15_000
 """What the tables of steps may take of the 64 kB of constant memory."""
 _WORDS_PER_STEP = 3
-_PROGRAM_CHARACTERS = 70_000
-"""The code that NVIDIA's driver builds in about a second."""
-
-
-def cut_for_building(steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
-    """Cuts the steps into runs with about equal amounts of code, whose programs can be built side by side.
-
-    A cut costs each run a few microseconds. None is made between steps with the same code, which would be built twice.
-    """
-    last_uses = {step.code.text: index for index, step in enumerate(steps)}
-    seen, size, reach = set[str](), 0, 0
-    sizes: dict[int, int] = {}
-    """For each place where a cut is free: the characters of code before it."""
-    for index, step in enumerate(steps):
-        if index > reach:
-            sizes[index] = size
-        size += 0 if step.code.text in seen else len(step.code.text)
-        seen.add(step.code.text)
-        reach = max(reach, last_uses[step.code.text])
-    count, cuts = round(size / _PROGRAM_CHARACTERS), [0]
-    for share in range(1, count):
-        wanted = size * share / count
-        near = [index for index, before in sizes.items() if abs(before - wanted) < size / count / 2]
-        if near:
-            cuts.append(min(near, key=lambda index: abs(sizes[index] - wanted)))
-    return [steps[start:end] for start, end in itertools.pairwise([*cuts, len(steps)])]
 
 
 def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
@@ -66,8 +39,8 @@ def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list
 class PersistentKernel:
     """A sequence's program, with the slabs of memory and the packed constants that it takes."""
 
-    def __init__(self, steps: Sequence[BoundKernel], traits: Traits) -> None:
-        self.steps, self.constants = steps, Pack()
+    def __init__(self, steps: Sequence[BoundKernel], traits: Traits, constants: Pack | None = None) -> None:
+        self.steps, self.constants = steps, constants or Pack()
         self.slabs: dict[Memory, int] = {}
         entries, drawn = list[SequenceEntry](), 0
         for wave in waves(steps):
