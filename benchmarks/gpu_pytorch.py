@@ -112,7 +112,7 @@ def print_row(*cells):
 
 
 def measure(name, path, batches, device):
-    options, rng = {"backend_options": {"GpuAcc": {"device": device}}}, np.random.default_rng(0)
+    options, rng = {"backend_options": {"GpuAcc": {"device": device, "quick_load": False}}}, np.random.default_rng(0)
     exact = armnnpy.load(path, ["GpuAcc"], **options)
     for batch in batches:
         feeds = [[random_input(rng, binding, batch) for binding in exact.inputs] for _ in range(3)]

@@ -10,6 +10,7 @@ from harness import ModelWriter, random_array
 
 import armnnpy
 from armnnpy import ArmnnWarning, ConcatDescriptor, Network, SoftmaxDescriptor, TensorInfo
+from armnnpy.backends.cl.codegen import reduce_shape
 from armnnpy.backends.cl.runtime import launches, sequences, split_sequences
 from armnnpy.backends.cl.runtime.device import open_device
 from armnnpy.backends.cl.runtime.programs import Compiler
@@ -55,6 +56,33 @@ def test_steps_with_the_same_code_keep_their_own_weights(on_gpu, pretend, queued
     for _ in range(count):
         y = convolve(w, y, 8)
     on_gpu(w.finish(y))
+    assert queued == ["sequence"]
+
+
+def test_products_of_one_tensor_share_the_units(on_gpu, pretend, rng, monkeypatch):
+    pretend(sequences=True, units=12, max_group=32)
+    tickets, program = [], sequences.sequence_program
+    monkeypatch.setattr(
+        sequences, "sequence_program", lambda steps, *rest: tickets.append(steps) or program(steps, *rest)
+    )
+    for count in (1, 3):
+        w = ModelWriter(rng)
+        x = w.input((1, 8, 8, 16))
+        on_gpu(w.finish(*(convolve(w, x, 32) for _ in range(count))))
+    alone, together = (sum(step.tickets for step in steps) for steps in tickets)
+    assert together <= 12 < 3 * alone
+
+
+def test_temporaries_share_a_few_arguments(on_gpu, pretend, queued, rng, monkeypatch):
+    """Each softmax has temporaries of its own. With a buffer for each, they would not fit one launch."""
+    monkeypatch.setattr(reduce_shape, "_SMALLEST_CHUNKED", 100)
+    pretend(sequences=True, units=8, max_group=16, max_arguments=24)
+    network = Network()
+    y = network.add_input(TensorInfo((1, 3000)))
+    for _ in range(16):
+        y = network.add(SoftmaxDescriptor(beta=100.0), y)
+    network.add_output(y)
+    on_gpu(network, [random_array(rng, (1, 3000), "float32") / 100])
     assert queued == ["sequence"]
 
 

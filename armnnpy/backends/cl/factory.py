@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from armnnpy.backends.accelerated import KernelBackend, buffer_blocks
-from armnnpy.backends.cl.codegen.persistent import are_launches_hidden, divide_units
+from armnnpy.backends.cl.codegen.persistent import OVERLAPPING_STEPS, are_launches_hidden, divide_units
 from armnnpy.backends.cl.codegen.run_time import SIZES, keep_within
 from armnnpy.backends.cl.codegen.source import Target, kernel_file
 from armnnpy.backends.cl.context import ClContext
@@ -35,8 +35,6 @@ from armnnpy.utils.progress import Progress
 
 _LAUNCHES_PER_FLUSH = 16
 """Phone drivers start nothing until they are told to."""
-_OVERLAPPING_STEPS = 8
-"""How far apart two layers may be that a persistent kernel should be free to run side by side."""
 
 
 class ClWorkloadFactory(WorkloadFactory):
@@ -49,14 +47,16 @@ class ClWorkloadFactory(WorkloadFactory):
         layouts = choose_layouts(kernels, visible, cl.traits, images=cl.uses_images, halves=fast_math)
         # A profile times each kernel, which needs a launch for each.
         merges = cl.traits.sequences and not backend.options.profile
-        merges = merges and not are_launches_hidden(kernels, Target(cl.traits, layouts, fast_math))
+        target = Target(cl.traits, layouts, fast_math)
+        merges = merges and not are_launches_hidden(kernels, target)
         traits = dataclasses.replace(cl.traits, sequences=merges)
-        self.target = Target(traits, layouts, fast_math, own_units=divide_units(kernels, traits))
-        self._places = share_places(buffer_blocks(part), layouts, _OVERLAPPING_STEPS if traits.sequences else 0)
+        self.target = dataclasses.replace(
+            target, traits=traits, own_units=divide_units(kernels, target) if merges else {}
+        )
+        self._places = share_places(buffer_blocks(part), layouts, OVERLAPPING_STEPS if traits.sequences else 0)
         self._memories: dict[Place, Memory] = {}
         self._arena = Arena(self.device, traits.sequences)
-        self._copied = {self._places[tensor] for tensor in visible if tensor in self._places}
-        """The places that the host reads or writes. Each has a buffer of its own."""
+        """Holds the kernels' own temporaries, which no two share and which can therefore be many."""
         self._handles: dict[Tensor, ClTensorHandle] = {}
         self._launches: list[Runnable] = []
         self._most_pinned = 0 if traits.shares_memory else MOST_PINNED_BYTES
@@ -104,7 +104,10 @@ class ClWorkloadFactory(WorkloadFactory):
         """Memory that no other tensor shares."""
         if not is_fixed(*tensor.shape):
             keep_within(tensor.info.size, MAX_ELEMENTS)
-        return self._allocate(Place.of([tensor], self.target.layouts))
+        place = Place.of([tensor], self.target.layouts)
+        if is_fixed(place.nbytes) and not place.layout.image:
+            return self._arena.allocate(place.nbytes)
+        return self._allocate(place)
 
     def chain(self, workloads: Sequence[Any]) -> Callable[[], object]:
         """Queues the workloads' kernels in one go, with neighbouring short ones as one persistent kernel."""
@@ -162,11 +165,9 @@ class ClWorkloadFactory(WorkloadFactory):
         return self._memories[place]
 
     def _allocate(self, place: Place) -> Memory:
-        if not is_fixed(place.nbytes):
-            return self.resizer.buffer(place.nbytes)
-        if place.layout.image or place in self._copied:
+        if is_fixed(place.nbytes):
             return Memory.empty(self.device, place.layout, place.nbytes)
-        return self._arena.allocate(place.nbytes)
+        return self.resizer.buffer(place.nbytes)
 
     def _new_handle(self, tensor: Tensor) -> ClTensorHandle:
         arguments = tensor, self._memory(tensor), self.queue, self.faults.wait

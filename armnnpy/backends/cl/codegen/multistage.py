@@ -27,18 +27,16 @@ _REGISTERS, _LOCAL_BYTES = 1 << 16, 220 << 10
 
 # Microseconds for one of each kind of work. Fitted to an H100's times for the layers of whole networks.
 _PRICES = {
-    "start": 1.9,
-    "products": 3.7e-05,
-    "local_loads": 9e-05,
+    "start": 4.3,
+    "products": 4.7e-05,
+    "local_loads": 9.8e-05,
     "pixel_copies": 0.00055,
-    "weight_copies": 0.00041,
-    "own_copies": 0.0,
-    "waits": 0.29,
-    "rounds": 1.6,
-    "epilogues": 6e-05,
-    "own_epilogues": 0.0,
-    "integer_epilogues": 0.0,
-    "stored": 0.0,
+    "weight_copies": 0.00036,
+    "waits": 0.22,
+    "epilogues": 2.6e-05,
+    "own_epilogues": 5.4e-05,
+    "integer_epilogues": 4.8e-05,
+    "stored": 1.9e-05,
 }
 
 
@@ -124,9 +122,7 @@ def work(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> dic
         "local_loads": product.steps * warps * (tiling.rows + tiling.columns),
         "pixel_copies": product.steps * blocks * tiling.height,
         "weight_copies": product.steps * blocks * tiling.width,
-        "own_copies": product.steps * rounds * (tiling.height + tiling.width) / tiling.threads,
         "waits": product.steps * rounds / max(tiling.stages - 1, 1),
-        "rounds": rounds,
         "epilogues": warps * tile,
         "own_epilogues": rounds * tile,
         "integer_epilogues": warps * tile * product.is_integer,

@@ -4,16 +4,19 @@ Queueing a launch takes NVIDIA's driver longer than most kernels run at batch 1.
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from armnnpy.backends.cl.codegen import attention_tensor_cores
 from armnnpy.backends.cl.codegen.attention import AttentionShape
 from armnnpy.backends.cl.codegen.source import Target
-from armnnpy.backends.cl.traits import Traits
 from armnnpy.compiler.ir.kernels import Attention, Convolution, DynamicRangeProduct, Kernel, MatMul
-from armnnpy.network import Tensor
 from armnnpy.sizes import modest
+
+OVERLAPPING_STEPS = 8
+"""How far apart two layers may be that a persistent kernel should be free to run side by side."""
 
 _REGISTERS = 255
 """A persistent kernel has one work group on each compute unit, so each thread may use every register it can address."""
@@ -48,20 +51,26 @@ def persistent_kernel_target(kernels: Sequence[Kernel], target: Target) -> Targe
     return dataclasses.replace(target, traits=inside)
 
 
-def divide_units(kernels: Sequence[Kernel], traits: Traits) -> dict[Kernel, int]:
-    """Each product's share of the compute units, where several read one tensor and nothing else.
+def divide_units(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, int]:
+    """Each product's share of the compute units, where neighbouring steps read one tensor and nothing else.
 
     Such steps, like the projections before attention, then run side by side rather than in turn.
     """
-    readers: dict[Tensor, list[Convolution]] = {}
-    for kernel in kernels:
-        if type(kernel) is Convolution and sum(not view.tensor.is_constant for view in kernel.sources) == 1:
-            readers.setdefault(kernel.source.tensor, []).append(kernel)
     shares: dict[Kernel, int] = {}
-    for siblings in readers.values():
-        total = sum(map(_multiply_adds, siblings))
-        shares |= {kernel: max(traits.units * _multiply_adds(kernel) // total, 1) for kernel in siblings}
+    for first, kernel in enumerate(kernels):
+        if kernel in shares or not _reads_only_its_source(kernel):
+            continue
+        steps = itertools.takewhile(lambda each: _load([each], target) <= 1, kernels[first : first + OVERLAPPING_STEPS])
+        products = [each for each in steps if _reads_only_its_source(each)]
+        siblings = [each for each in products if each.source.tensor is kernel.source.tensor]
+        if len(siblings) > 1:
+            total = sum(map(_multiply_adds, siblings))
+            shares |= {each: max(target.traits.units * _multiply_adds(each) // total, 1) for each in siblings}
     return shares
+
+
+def _reads_only_its_source(kernel: Kernel) -> TypeGuard[Convolution]:
+    return type(kernel) is Convolution and sum(not view.tensor.is_constant for view in kernel.sources) == 1
 
 
 def _load(kernels: Sequence[Kernel], target: Target) -> float:

@@ -4,12 +4,12 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
 
-from armnnpy.backends.cl.codegen.common import pixels
 from armnnpy.backends.cl.codegen.convolution import Separable, product_of
 from armnnpy.backends.cl.codegen.costs import ranked
 from armnnpy.backends.cl.codegen.layout import TEXEL
-from armnnpy.backends.cl.codegen.persistent import persistent_kernel_target
+from armnnpy.backends.cl.codegen.persistent import are_launches_hidden, persistent_kernel_target
 from armnnpy.backends.cl.codegen.source import Target
+from armnnpy.compiler.ir.control import leaves
 from armnnpy.compiler.ir.expr import views_in
 from armnnpy.compiler.ir.kernels import Convolution, Depthwise, Kernel
 from armnnpy.compiler.ir.layer import LoweredLayer
@@ -20,11 +20,15 @@ from armnnpy.sizes import modest
 
 # The microseconds that a depthwise convolution takes on its own: to start, and for a unit's vector of four products.
 _START, _PER_VECTOR = 1.8, 1.5e-4
+_FEWEST_ROWS_PER_UNIT = 128
+"""With fewer, a launch for tensor cores has too few threads to hide the delays of making its rows."""
 
 
 def fuse_separable(
     layers: Sequence[LoweredLayer], needed: Collection[Tensor], target: Target, accepts: Callable[[Kernel], bool]
 ) -> list[LoweredLayer]:
+    if are_launches_hidden([kernel for layer in layers for kernel in leaves(layer.kernels)], target):
+        target = dataclasses.replace(target, traits=dataclasses.replace(target.traits, sequences=False))
     flow = Dataflow(layers)
     ordered: dict[LoweredLayer, None] = {}
     for layer in layers:
@@ -61,7 +65,11 @@ def _separable(producer: LoweredLayer, consumer: LoweredLayer) -> Separable | No
 
 def _pays(fused: Separable, pointwise: Kernel, target: Target) -> bool:
     """Each block of columns makes its rows anew, so wide layers with few pixels are better apart."""
-    vectors = modest(pixels(fused)) * product_of(fused, target).made_loads
+    product = product_of(fused, target)
+    is_own_launch = persistent_kernel_target([fused], target) is None
+    if product.tensor_cores and is_own_launch and modest(product.rows) < _FEWEST_ROWS_PER_UNIT * target.traits.units:
+        return False
+    vectors = modest(product.rows) * product.made_loads
     return _time(fused, target) < _time(pointwise, target) + _START + _PER_VECTOR * vectors / target.traits.units
 
 

@@ -1,7 +1,7 @@
 """A program that builds OpenCL programs for another process. `parallel_builds` runs it, and it imports no armnnpy.
 
-Standard input holds a pickle of the device's names, the compiler's flags and the texts. Standard output gets a pickle of the
-binaries.
+Standard input holds a pickle of the device's names, the compiler's flags and the texts. Standard output gets a
+pickle of the binaries.
 """
 
 import os

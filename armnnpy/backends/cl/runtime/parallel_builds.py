@@ -35,7 +35,7 @@ def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
         return []
     # The caller has a head start, while the workers open the device.
     others, own, room = list(texts), 0, (total + LEAST_SHARE * (processes - 1)) / processes
-    while others and (own == 0 or own + len(others[0]) <= room):
+    while others and (own == 0 or own + len(others[0]) / 2 <= room):
         own += len(others.pop(0))
     shares: list[list[str]] = [[] for _ in range(processes - 1)]
     for text in sorted(others, key=len, reverse=True):

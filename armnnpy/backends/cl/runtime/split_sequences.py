@@ -1,7 +1,7 @@
 """A quick first load for a long persistent kernel: it starts out as several launches, which are built side by side.
 
-Each extra launch costs a run about 3 µs. So once the model proves to be in steady use, the whole program is built in the
-background and takes their place. Both run the same steps, and give the same results.
+Each extra launch costs a run about 3 µs. So once the model proves to be in steady use, the whole program is built in
+the background and takes their place. Both run the same steps, and give the same results.
 """
 
 import contextlib

@@ -32,7 +32,8 @@ class Builder:
         self, kernel: Kernel, variants: Sequence[Variant], generate: Callable[[Variant], list[KernelCode]]
     ) -> Variant:
         """The variant that the tuning file names, or the fastest when tuning, or else the first."""
-        if has_run_time_sizes(kernel):  # it has no one shape to time
+        # The first has no one shape to time, and the second would be timed without the steps that run beside it.
+        if has_run_time_sizes(kernel) or kernel in self.target.own_units:
             return variants[0]
         tuner, launcher = self.factory.cl.tuner, self.factory.cl.launcher
 

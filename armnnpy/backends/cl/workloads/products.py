@@ -12,6 +12,10 @@ from armnnpy.backends.cl.workloads.base import ClWorkload, too_large
 from armnnpy.backends.cl.workloads.builder import Builder, Built
 from armnnpy.compiler.ir.kernels import Convolution, MatMul
 
+# `costs` was fitted to short kernels whose operands are in the cache. In a launch of its own within a large network, a
+# kernel that reads straight from memory takes this many microseconds more, and this many times as long.
+_DIRECT_START, _DIRECT_FACTOR = 2.5, 1.15
+
 
 class ClConvolution2dWorkload(ClWorkload):
     """A product of pixels and constant filters, on tensor cores where the types allow."""
@@ -28,6 +32,7 @@ class ClConvolution2dWorkload(ClWorkload):
         product = convolution.product_of(kernel, target)
         times: dict[Tiling | MultistageTiling, float] = {**ranked(product, target.traits)}
         if multistage.suits(kernel, target):
+            times = {tiling: _DIRECT_START + _DIRECT_FACTOR * time for tiling, time in times.items()}
             times |= multistage.ranked(product, target.traits)
 
         def generate(tiling: Tiling | MultistageTiling) -> list[KernelCode]:
