@@ -65,12 +65,13 @@ def test_products_of_one_tensor_share_the_units(on_gpu, pretend, rng, monkeypatc
     monkeypatch.setattr(
         sequences, "sequence_program", lambda steps, *rest: tickets.append(steps) or program(steps, *rest)
     )
-    for count in (1, 3):
+    for is_shared in (False, True):
         w = ModelWriter(rng)
-        x = w.input((1, 8, 8, 16))
-        on_gpu(w.finish(*(convolve(w, x, 32) for _ in range(count))))
-    alone, together = (sum(step.tickets for step in steps) for steps in tickets)
-    assert together <= 12 < 3 * alone
+        first = w.input((1, 8, 8, 16))
+        sources = [first, *(first if is_shared else w.input((1, 8, 8, 16)) for _ in range(2))]
+        on_gpu(w.finish(*(convolve(w, x, 32) for x in sources)))
+    apart, shared = (sum(step.tickets for step in steps) for steps in tickets)
+    assert shared <= 12 < apart
 
 
 def test_temporaries_share_a_few_arguments(on_gpu, pretend, queued, rng, monkeypatch):

@@ -25,7 +25,7 @@ class SubBuffer(Memory):
         Process.owners.add(self)
 
     @functools.cached_property
-    def handle(self) -> Any:  # type: ignore[override]
+    def handle(self) -> Any:
         return self._slab.handle.get_sub_region(self._offset, self._nbytes)
 
     @property

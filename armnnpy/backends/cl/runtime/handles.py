@@ -20,7 +20,7 @@ from armnnpy.utils.integers import ceil_div
 MOST_PINNED_BYTES = 64 << 20
 
 _LEAST_PREFAULTED_BYTES = 1 << 20
-_PIECE_BYTES = 2 << 20
+_PIECE_BYTES = 1 << 20
 """A large input is sent a piece at a time, so that the bus moves one while the host copies the next."""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from armnnpy.backends.cl.codegen import convolution, matmul, multistage
 from armnnpy.backends.cl.codegen.costs import ranked
 from armnnpy.backends.cl.codegen.multistage import MultistageTiling
-from armnnpy.backends.cl.codegen.source import KernelCode
+from armnnpy.backends.cl.codegen.source import KernelCode, Target
 from armnnpy.backends.cl.codegen.tiling import Tiling
 from armnnpy.backends.cl.traits import Traits
 from armnnpy.backends.cl.workloads.base import ClWorkload, too_large
@@ -29,18 +29,26 @@ class ClConvolution2dWorkload(ClWorkload):
     @classmethod
     def configure(cls, kernels: Sequence[Convolution], builder: Builder) -> Built:
         (kernel,), target = kernels, builder.target
-        product = convolution.product_of(kernel, target)
-        times: dict[Tiling | MultistageTiling, float] = {**ranked(product, target.traits)}
-        if multistage.suits(kernel, target):
-            times = {tiling: _DIRECT_START + _DIRECT_FACTOR * time for tiling, time in times.items()}
-            times |= multistage.ranked(product, target.traits)
 
         def generate(tiling: Tiling | MultistageTiling) -> list[KernelCode]:
             if isinstance(tiling, MultistageTiling):
                 return [multistage.generate(kernel, tiling, target)]
             return [convolution.generate(kernel, tiling, target)]
 
-        return builder.build(generate(builder.choose(kernel, sorted(times, key=times.__getitem__), generate)))
+        return builder.build(generate(builder.choose(kernel, _tilings(kernel, target), generate)))
+
+
+def _tilings(kernel: Convolution, target: Target) -> list[Tiling | MultistageTiling]:
+    """Those of both kernels, the quickest by estimate first."""
+    product = convolution.product_of(kernel, target)
+    direct = ranked(product, target.traits)
+    if not multistage.suits(kernel, target):
+        return list(direct)
+    timed: list[tuple[Tiling | MultistageTiling, float]] = [
+        *((tiling, _DIRECT_START + _DIRECT_FACTOR * time) for tiling, time in direct.items()),
+        *multistage.ranked(product, target.traits).items(),
+    ]
+    return [tiling for tiling, _ in sorted(timed, key=lambda pair: pair[1])]
 
 
 class ClFullyConnectedWorkload(ClConvolution2dWorkload):
