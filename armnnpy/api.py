@@ -40,7 +40,8 @@ def load(
         source: A path, the bytes of a .tflite or .onnx file, or a Network. A path that ends in .armnnpy is a package,
             which is a program: load only those that you trust.
         backends: Ids in order of preference. Only these run layers. The default is CpuAcc, then CpuRef.
-        threads: How many threads CpuAcc uses. The default follows the cores that the process may use.
+        threads: How many threads CpuAcc uses, and the most that copy for GpuAcc. The default follows the cores that
+            the process may use.
         fast_math: Lets backends trade float accuracy for speed. Integer results never change.
         reference_arithmetic: Dynamic-range layers quantize their inputs as LiteRT's reference kernels do, which is
             less accurate than the default.
