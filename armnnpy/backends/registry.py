@@ -108,9 +108,13 @@ def evaluate(layer: Layer, limits: Limits | None = None) -> list[Array] | None:
     return reference.evaluate(layer) if reference.is_layer_supported(layer) else None
 
 
-def parallel_copy(options: Options) -> Callable[[Array, Array], None] | None:
-    """CpuAcc's copy from one contiguous array into another, on `options.threads` threads. None if it cannot run."""
-    native: Any = create_backend(NATIVE, options)
+def parallel_copy(threads: int, options: Options) -> Callable[[Array, Array], None] | None:
+    """CpuAcc's copy from one contiguous array into another, on this many threads. None where CpuAcc cannot run."""
+    # Its other options may be for another machine.
+    own = {name: value for name, value in own_options(NATIVE, options).items() if name == "check_first"}
+    native: Any = create_backend(
+        NATIVE, Options(threads=threads, cache_dir=options.cache_dir, backend_options={NATIVE: own})
+    )
     try:
         native.open()
         copy: Callable[[Array, Array], None] = native.parallel_copy()

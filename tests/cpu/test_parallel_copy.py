@@ -11,7 +11,7 @@ from armnnpy.options import Options
 
 @pytest.mark.parametrize("threads", [2, 3])
 def test_every_byte_arrives_and_no_other_changes(rng, threads):
-    copy = registry.parallel_copy(Options(threads=threads))
+    copy = registry.parallel_copy(threads, Options())
     for size in (1, 63, 64, 64 * 2 * threads, 1000, int(rng.integers(1 << 20, 2 << 20))):
         source, target = rng.integers(1, 256, size, np.uint8), np.zeros(size + 130, np.uint8)
         source.flags.writeable = False
@@ -24,4 +24,4 @@ def test_there_is_none_where_code_cannot_run(monkeypatch):
         raise BackendUnavailableError("no code may be mapped", "Allow it.")
 
     monkeypatch.setattr(CpuBackend, "open", refuse)
-    assert registry.parallel_copy(Options(threads=2)) is None
+    assert registry.parallel_copy(2, Options()) is None

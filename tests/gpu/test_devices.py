@@ -10,8 +10,10 @@ from gpu.networks import network_of
 
 import armnnpy
 from armnnpy import MeanDescriptor, Network, TensorInfo, TransposeDescriptor
+from armnnpy.backends import registry
 from armnnpy.backends.cl.runtime import launches, parallel_builds, programs, queue
 from armnnpy.backends.cl.runtime.device import DEVICE_VARIABLE, open_device, opencl
+from armnnpy.backends.cpu.runtime.parallel_copy import ParallelCopy
 from armnnpy.system import host
 
 OUT_OF_RESOURCES = -5
@@ -102,6 +104,8 @@ def test_a_second_process_builds_nothing(tmp_path, monkeypatch):
 def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path, works):
     monkeypatch.setattr(host, "cores", lambda: 4)
     monkeypatch.setattr(parallel_builds, "LEAST_SHARE", 1)
+    (tmp_path / "sitecustomize.py").write_text("print('Not a binary', flush=True)")
+    monkeypatch.syspath_prepend(tmp_path)
     if not works:
         monkeypatch.setattr(parallel_builds.build_worker, "__file__", str(tmp_path / "missing.py"))
     built, compile_here = [], programs.Compiler._compile
@@ -123,10 +127,16 @@ def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
     assert [[len(text) // parallel_builds.LEAST_SHARE for text in share] for share in found] == shares
 
 
-def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng):
+@pytest.mark.parametrize(("threads", "pools"), [(None, [3]), (1, [])])
+def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch, rng, threads, pools):
     monkeypatch.setattr(host, "fast_cores", lambda: 6)
+    used, copy = set(), ParallelCopy.__call__
+    monkeypatch.setattr(ParallelCopy, "__call__", lambda self, *arrays: used.add(self) or copy(self, *arrays))
+    asked, make = [], registry.parallel_copy
+    monkeypatch.setattr(registry, "parallel_copy", lambda count, options: asked.append(count) or make(count, options))
     pretend()
     x = rng.random((1031, 1031), np.float32)
-    model = load(network_of(TransposeDescriptor((1, 0)), TensorInfo(x.shape)))
+    model = armnnpy.load(network_of(TransposeDescriptor((1, 0)), TensorInfo(x.shape)), ["GpuAcc"], threads=threads)
     (first,), (second,) = model.run(x), model.run(x.T)
     assert np.array_equal(first, x.T) and np.array_equal(second, x)
+    assert asked == pools and len(used) == len(pools)

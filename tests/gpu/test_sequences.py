@@ -1,5 +1,6 @@
 """Short kernels as steps of one persistent kernel. NVIDIA's cards get this, and test_oclgrind.py runs it in CI."""
 
+import gc
 import threading
 from types import SimpleNamespace
 
@@ -11,9 +12,10 @@ from harness import ModelWriter, random_array
 import armnnpy
 from armnnpy import ArmnnWarning, ConcatDescriptor, Network, SoftmaxDescriptor, TensorInfo
 from armnnpy.backends.cl.codegen import reduce_shape
-from armnnpy.backends.cl.runtime import launches, sequences, split_sequences
-from armnnpy.backends.cl.runtime.device import open_device
-from armnnpy.backends.cl.runtime.programs import Compiler
+from armnnpy.backends.cl.runtime import arena, launches, sequences, split_sequences
+from armnnpy.backends.cl.runtime.device import Process, open_device
+from armnnpy.backends.cl.runtime.memory import Memory
+from armnnpy.backends.cl.runtime.parallel_builds import Worker
 from armnnpy.backends.cl.runtime.queue import Queue
 
 
@@ -77,6 +79,7 @@ def test_products_of_one_tensor_share_the_units(on_gpu, pretend, rng, monkeypatc
 def test_temporaries_share_a_few_arguments(on_gpu, pretend, queued, rng, monkeypatch):
     """Each softmax has temporaries of its own. With a buffer for each, they would not fit one launch."""
     monkeypatch.setattr(reduce_shape, "_SMALLEST_CHUNKED", 100)
+    monkeypatch.setattr(arena, "_FIRST_SLAB_BYTES", 1024)  # so that they fill several
     pretend(sequences=True, units=8, max_group=16, max_arguments=24)
     network = Network()
     y = network.add_input(TensorInfo((1, 3000)))
@@ -103,39 +106,80 @@ def test_steps_of_one_block_follow_each_other_without_tickets(on_gpu, pretend, r
     assert tickets[:3] == [1, 0, 1]
 
 
-@pytest.mark.parametrize("builds", [True, False], ids=["the whole builds", "the whole fails"])
-def test_a_long_sequence_starts_in_parts(pretend, queued, rng, monkeypatch, tmp_path, builds):
+@pytest.fixture
+def in_sections(pretend, monkeypatch, tmp_path):
+    """Loads a model whose first load is split. A background build waits for `finish_builds`, and then may fail."""
     pretend(sequences=True, units=3, max_group=32)
     monkeypatch.setattr(launches, "most_processes", lambda: 4)
-    monkeypatch.setattr(split_sequences, "PART_CHARACTERS", 1000)
+    monkeypatch.setattr(split_sequences, "SECTION_CHARACTERS", 1000)
     monkeypatch.setattr(split_sequences, "RUNS_BEFORE_WHOLE", 2)
-    if not builds:
-        build = Compiler.kernel_in_background
-        monkeypatch.setattr(Compiler, "kernel_in_background", lambda self, _, name: build(self, "not OpenCL", name))
+    released, binary = threading.Event(), Worker.binary
+    control = SimpleNamespace(builds=0, works=True)
+
+    def held_back(worker, text):
+        if threading.current_thread() is not threading.main_thread():
+            control.builds += 1
+            released.wait(60)
+        return binary(worker, text) if control.works else None
+
+    def finish_builds():
+        released.set()
+        for thread in threading.enumerate():
+            if "GpuAcc builder" in thread.name:
+                thread.join()
+
+    monkeypatch.setattr(Worker, "binary", held_back)
+    control.finish_builds = finish_builds
+    control.load = lambda source, **own: armnnpy.load(
+        source, ["GpuAcc"], cache_dir=tmp_path, backend_options={"GpuAcc": own}
+    )
+    yield control
+    finish_builds()
+
+
+@pytest.mark.parametrize("works", [True, False], ids=["the whole builds", "its worker fails"])
+def test_a_long_sequence_starts_in_sections(in_sections, queued, rng, works):
     content, x = branching_model(rng, "int8"), random_array(rng, (1, 7, 6, 8), "int8")
     (expected,) = armnnpy.load(content, ["CpuRef"]).run(x)
+    model = in_sections.load(content)
+    sections, in_sections.works = len(queued), works
+    other = model.stream()
+    for each in [model, other] * 3:
+        assert np.array_equal(each.run(x)[0], expected)
+    other.close()
+    assert sections > 2 and len(queued) == 2 * sections
 
-    def launches_of(runs, **own):
-        queued.clear()
-        model = armnnpy.load(content, ["GpuAcc"], cache_dir=tmp_path, backend_options={"GpuAcc": own})
-        for _ in range(runs):
-            assert np.array_equal(model.run(x)[0], expected)
-            for thread in threading.enumerate():
-                if "GpuAcc builder" in thread.name:
-                    thread.join()
-        return len(queued)
+    in_sections.finish_builds()
+    assert np.array_equal(model.run(x)[0], expected)
+    assert len(queued) == 2 * sections + works and in_sections.builds == 1
+    queued.clear()
+    in_sections.load(content)
+    assert len(queued) == (1 if works else sections)
 
-    parts = launches_of(runs=1)
-    assert parts > 2 and launches_of(runs=4) == parts + builds
-    assert launches_of(runs=1) == (1 if builds else parts)
-    assert launches_of(runs=1, quick_load=False) == 1
+
+def test_without_quick_load_the_first_load_builds_the_whole(in_sections, queued, rng):
+    in_sections.load(branching_model(rng, "float32"), quick_load=False)
+    assert queued == ["sequence"]
+
+
+def test_closing_frees_the_memory_during_a_background_build(in_sections, rng):
+    def buffers():
+        gc.collect()
+        return sum(isinstance(each, Memory) for each in Process.owners)
+
+    before = buffers()
+    with in_sections.load(branching_model(rng, "float32")) as model:
+        for _ in range(3):
+            model.run(random_array(rng, (1, 7, 6, 8), "float32"))
+        assert buffers() > before
+    assert buffers() == before
 
 
 def test_steps_with_the_same_code_are_not_split(monkeypatch):
-    monkeypatch.setattr(split_sequences, "PART_CHARACTERS", 1)
+    monkeypatch.setattr(split_sequences, "SECTION_CHARACTERS", 1)
     steps = [SimpleNamespace(code=SimpleNamespace(text=text)) for text in "abcbdee"]
-    parts = split_sequences.split_for_building(steps)
-    assert ["".join(step.code.text for step in part) for part in parts] == ["a", "bcb", "d", "ee"]
+    sections = split_sequences.split_for_building(steps)
+    assert ["".join(step.code.text for step in each) for each in sections] == ["a", "bcb", "d", "ee"]
 
 
 def test_a_sequence_that_does_not_build_runs_as_single_kernels(on_gpu, pretend, queued, rng, monkeypatch):

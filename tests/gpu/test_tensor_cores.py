@@ -2,8 +2,9 @@
 
 import pytest
 from gpu.networks import ATTENTIONS, attention, convolve, open_attention, open_convolutions
-from harness import ModelWriter
+from harness import ModelWriter, random_array
 
+from armnnpy import Convolution2dDescriptor, ElementwiseBinaryDescriptor, Network, Quantization, TensorInfo, load
 from armnnpy.backends.cl.codegen.multistage import MultistageTiling
 from armnnpy.backends.cl.codegen.source import kernel_file
 from armnnpy.backends.cl.passes import separable as fusion
@@ -98,6 +99,26 @@ def test_multistage_convolutions(on_gpu, pretend, multistage_only, rng, cases, d
         y = convolve(w, y, int(rng.integers(1, 70)), (3, int(rng.integers(2, 4))), stride=int(rng.integers(1, 3)))
         model = on_gpu(w.finish(y), fast_math=True, tolerance=5e-3, profile=True)
         assert model.profiler.as_json().count("multistage_tensor_cores GWS") == (1 if dtype == "float32" else 2)
+
+
+def test_multistage_with_a_residual_at_any_size(at_sizes, pretend, multistage_only, built, rng):
+    pretend(tensor_cores=True, sequences=False, max_group=128, local_bytes=32768)
+    network, steps = Network(), Quantization(0.05, 3)
+    x = network.add_input(TensorInfo((1, -1, 7, 48), "int8", steps))
+    weights = network.add_constant(random_array(rng, (48, 2, 1, 48), "int8"), Quantization(0.0005))
+    y = network.add(Convolution2dDescriptor(1, "same"), x, weights, quantization=steps)
+    network.add_output(network.add(ElementwiseBinaryDescriptor("add"), x, y, quantization=Quantization(0.1)))
+    at_sizes(network, [(3,), (11,), (2,)])
+    assert built[-1] == "multistage_tensor_cores"
+
+
+@pytest.mark.parametrize(("side", "is_multistage"), [(2, False), (160, True)])
+def test_only_large_products_are_multistage(pretend, built, monkeypatch, rng, side, is_multistage):
+    pretend(tensor_cores=True, sequences=False, units=132, max_group=256, registers=168)
+    monkeypatch.setattr(Builder, "choose", lambda self, kernel, found, generate: found[0])
+    w = ModelWriter(rng)
+    load(w.finish(convolve(w, w.input((1, side, side, 512), "int8"), 128)), ["GpuAcc"])
+    assert ("multistage_tensor_cores" in built) == is_multistage
 
 
 @pytest.mark.parametrize(("name", "depth", "width"), list(zip(ATTENTIONS, (8, 40, 32, 16), (24, 8, 72, 32))))

@@ -59,9 +59,7 @@ class ClWorkloadFactory(WorkloadFactory):
         """Holds the kernels' own temporaries, which no two share and which can therefore be many."""
         self._handles: dict[Tensor, ClTensorHandle] = {}
         self._launches: list[Runnable] = []
-        self._most_pinned = 0 if traits.shares_memory else MOST_PINNED_BYTES
-        sizes = (tensor.info.nbytes if is_fixed(*tensor.shape) else self._most_pinned for tensor in visible)
-        self._copier = Copier(backend.options, min(max(sizes, default=0), self._most_pinned))
+        self._copier = Copier(backend.options)
         self._progress = Progress("Generating kernels for GpuAcc", len(layers))
         pause = functools.partial(cl.compiler.kernel, kernel_file("pause"), "pause") if traits.ptx else None
         with self.device.blame("create a queue"):
@@ -100,12 +98,12 @@ class ClWorkloadFactory(WorkloadFactory):
             return state.mirror.memory(tensor.variable)
         return self._memory(tensor) if tensor in self._places else None
 
-    def temporary(self, tensor: Tensor) -> Memory:
-        """Memory that no other tensor shares."""
+    def temporary(self, tensor: Tensor, is_trial: bool) -> Memory:
+        """Memory that no other tensor shares. That of a tuning trial is soon freed, which the arena could not use."""
         if not is_fixed(*tensor.shape):
             keep_within(tensor.info.size, MAX_ELEMENTS)
         place = Place.of([tensor], self.target.layouts)
-        if is_fixed(place.nbytes) and not place.layout.image:
+        if is_fixed(place.nbytes) and not (place.layout.image or is_trial):
             return self._arena.allocate(place.nbytes)
         return self._allocate(place)
 
@@ -122,9 +120,7 @@ class ClWorkloadFactory(WorkloadFactory):
         return self.with_variables(functools.partial(self.queue.run, commands), workloads)
 
     def command(self, launch: Runnable) -> Command:
-        if isinstance(launch, SplitSequence):
-            return launch.command(self.queue)
-        if isinstance(launch, Loop):
+        if isinstance(launch, Loop | SplitSequence):
             return launch.command(self.queue, self.resizer.cell)
         return self.queue.launch(launch, self.resizer.cell)
 
@@ -171,11 +167,12 @@ class ClWorkloadFactory(WorkloadFactory):
 
     def _new_handle(self, tensor: Tensor) -> ClTensorHandle:
         arguments = tensor, self._memory(tensor), self.queue, self.faults.wait
+        most_pinned = 0 if self.target.traits.shares_memory else MOST_PINNED_BYTES
         if not is_fixed(*tensor.shape):
-            handle = SizedTensorHandle(*arguments, self._copier, self._most_pinned)
+            handle = SizedTensorHandle(*arguments, self._copier, most_pinned)
             self.resizer.watch(tensor.shape, handle.resize)
             return handle
-        if tensor.info.nbytes > self._most_pinned:
+        if tensor.info.nbytes > most_pinned:
             return ClTensorHandle(*arguments)
         return PinnedTensorHandle(*arguments, self._copier)
 

@@ -11,7 +11,7 @@ from armnnpy.sizes import is_fixed
 from armnnpy.utils.integers import ceil_div
 
 SEQUENCE = "sequence"
-MOST_SLABS = 512
+SUB_BUFFER_ALIGNMENT = 512
 """A buffer's offset in its slab is a multiple of this, which leaves room in the same word for the slab's number."""
 
 _MOST_COMPARED = 4
@@ -46,13 +46,13 @@ def sequence_program(calls: Sequence[SequenceEntry], slabs: int, traits: Traits)
 
     If its steps are the body of a loop, it also takes which rounds to run.
     """
-    units: dict[tuple[str, int, tuple[bool, ...]], dict[int, SequenceEntry]] = {}
+    bodies: dict[tuple[str, int, tuple[bool, ...]], dict[int, SequenceEntry]] = {}
     for step, call in enumerate(calls):
-        units.setdefault((call.code.text, call.code.groups, call.in_buffers), {})[step] = call
-    unit_numbers = {step: number for number, steps in enumerate(units.values()) for step in steps}
+        bodies.setdefault((call.code.text, call.code.groups, call.in_buffers), {})[step] = call
+    body_numbers = {step: number for number, steps in enumerate(bodies.values()) for step in steps}
     rows, tickets, places = [], 0, list[int]()
     for step, call in enumerate(calls):
-        rows.append(f"{{{tickets}, {call.after}, {unit_numbers[step]}, {len(places)}}}")
+        rows.append(f"{{{tickets}, {call.after}, {body_numbers[step]}, {len(places)}}}")
         tickets += call.tickets
         places += call.places
     macros = {
@@ -61,31 +61,31 @@ def sequence_program(calls: Sequence[SequenceEntry], slabs: int, traits: Traits)
         "STEP_TABLE": ", ".join([*rows, f"{{{tickets}}}", f"{{{tickets + 1}}}"]),
         "HAS_CHAINS": int(not all(call.tickets for call in calls)),
         "IS_LOOP": int(calls[0].code.in_loop),
-        "UNIT_CASES": " \\\n  ".join(_case(number, steps) for number, steps in enumerate(units.values())),
+        "BODY_CASES": " \\\n  ".join(_case(number, steps) for number, steps in enumerate(bodies.values())),
         "WORKER_THREADS": traits.max_group,
     }
-    if any(len(steps) > _MOST_COMPARED for steps in units.values()):
+    if any(len(steps) > _MOST_COMPARED for steps in bodies.values()):
         macros |= {
             "SLAB_COUNT": slabs,
-            "MOST_SLABS": MOST_SLABS,
+            "SUB_BUFFER_ALIGNMENT": SUB_BUFFER_ALIGNMENT,
             "LIST_SLABS": " ".join(f"slabs[{number}] = b{number};" for number in range(slabs)),
             "PLACES": ", ".join(map(str, places)),
         }
     prelude = _prelude([call.code for call in calls], traits, macros)
-    texts = [_isolated(text, number) for number, (text, *_) in enumerate(units)]
+    texts = [_isolated(text, number) for number, (text, *_) in enumerate(bodies)]
     return "\n".join([prelude, *texts, kernel_file(SEQUENCE)])
 
 
-def _case(unit: int, steps: Mapping[int, SequenceEntry]) -> str:
+def _case(body: int, steps: Mapping[int, SequenceEntry]) -> str:
     """Steps with the same code share one call of it, so that it is compiled once."""
     code, tickets = next(iter(steps.values())).code, max(1, *(call.tickets for call in steps.values()))
     pointers = [f"({each.pointer_type})({_address(steps, index)})" for index, each in enumerate(code.operands.values())]
     arguments = ", ".join([*pointers, ROUND] if code.in_loop else pointers)
-    call = f"run_{unit}_({arguments}, PLACE({code.threads}))"
+    call = f"run_{body}_({arguments}, PLACE({code.threads}))"
     if is_fixed(code.groups):
-        return f"case {unit}: RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
+        return f"case {body}: RUN_BLOCKS({tickets}, {code.groups}, {code.local_bytes}, {call}) break;"
     run = f"if (share < count) RUN_BLOCKS({tickets}, count, {code.local_bytes}, {call})"
-    return f"case {unit}: {{ const uint count = block_count_{unit}_({arguments}); {run} }} break;"
+    return f"case {body}: {{ const uint count = block_count_{body}_({arguments}); {run} }} break;"
 
 
 def _address(steps: Mapping[int, SequenceEntry], index: int) -> str:
@@ -96,7 +96,7 @@ def _address(steps: Mapping[int, SequenceEntry], index: int) -> str:
         return f"BUFFER_OF({index})" if last.in_buffers[index] else f"(constants + PLACE_OF({index}))"
 
     def fixed(call: SequenceEntry) -> str:
-        place, slab = call.places[index], call.places[index] % MOST_SLABS
+        place, slab = call.places[index], call.places[index] % SUB_BUFFER_ALIGNMENT
         return f"(b{slab} + {place - slab})" if call.in_buffers[index] else f"(constants + {place})"
 
     return "".join(f"step == {step} ? {fixed(call)} : " for step, call in others) + fixed(last)

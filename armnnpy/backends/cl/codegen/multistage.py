@@ -23,7 +23,7 @@ _STEP_BYTES = 64
 _MOST_STAGES = 4
 _MOST_THREAD_REGISTERS = 200
 _REGISTERS, _LOCAL_BYTES = 1 << 16, 220 << 10
-"""What a compute unit has for its resident work groups."""
+"""What an H100's compute unit has for its resident work groups. On other cards they only make the estimates worse."""
 
 # Microseconds for one of each kind of work. Fitted to an H100's times for the layers of whole networks.
 _PRICES = {
@@ -100,19 +100,19 @@ def _ranked(product: ProductShape, traits: Traits) -> dict[MultistageTiling, flo
         tiling = MultistageTiling(*fields, 1)
         tiling = tiling._replace(stages=min(traits.local_bytes // tiling.local_bytes, _MOST_STAGES, product.steps))
         fits = tiling.threads <= traits.max_group and tiling.stages >= min(product.steps, 2)
-        # With one group on a compute unit, nothing would run during its first copies and its epilogue.
-        fits &= tiling.registers <= _MOST_THREAD_REGISTERS and tiling.resident >= 2
         has_idle_warps = tiling.width - tiling.columns >= product.columns or tiling.height - tiling.rows >= product.rows
-        if fits and not has_idle_warps:
+        if not fits or has_idle_warps or tiling.registers > _MOST_THREAD_REGISTERS:
+            continue
+        if tiling.resident > 1:  # or else a unit would idle during each group's first copies and its epilogue
             times[tiling] = _time(product, tiling, traits)
     return dict(sorted(times.items(), key=lambda pair: pair[1]))
 
 
 def _time(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> float:
-    return sum(amount * _PRICES[kind] for kind, amount in work(product, tiling, traits).items())
+    return sum(amount * _PRICES[kind] for kind, amount in _work(product, tiling, traits).items())
 
 
-def work(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> dict[str, float]:
+def _work(product: ProductShape, tiling: MultistageTiling, traits: Traits) -> dict[str, float]:
     """What the busiest compute unit has to do, by kind. Delays count once for each round of resident work groups."""
     tile, blocks = tiling.rows * tiling.columns, ceil_div(tiling.work_groups(product), traits.units)
     warps, rounds = blocks * tiling.threads // WARP, ceil_div(blocks, tiling.resident)

@@ -27,6 +27,7 @@ _FEWEST_ROWS_PER_UNIT = 128
 def fuse_separable(
     layers: Sequence[LoweredLayer], needed: Collection[Tensor], target: Target, accepts: Callable[[Kernel], bool]
 ) -> list[LoweredLayer]:
+    # The factory decides this later, with the layouts known. Guessing wrong here costs only speed.
     if are_launches_hidden([kernel for layer in layers for kernel in leaves(layer.kernels)], target):
         target = dataclasses.replace(target, traits=dataclasses.replace(target.traits, sequences=False))
     flow = Dataflow(layers)

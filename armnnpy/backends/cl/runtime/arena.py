@@ -1,4 +1,4 @@
-"""Many small buffers as parts of a few large ones.
+"""Many small buffers as sub-buffers of a few large ones, the slabs.
 
 NVIDIA's driver takes about 0.5 µs for each buffer among a launch's arguments, and a persistent kernel may use hundreds.
 """
@@ -6,12 +6,15 @@ NVIDIA's driver takes about 0.5 µs for each buffer among a launch's arguments, 
 import functools
 from typing import Any
 
-from armnnpy.backends.cl.codegen.linking import MOST_SLABS
-from armnnpy.backends.cl.runtime.device import Device, Process, opencl
+import numpy as np
+
+from armnnpy.backends.cl.codegen.layout import Layout
+from armnnpy.backends.cl.codegen.linking import SUB_BUFFER_ALIGNMENT
+from armnnpy.backends.cl.runtime.device import Device, Process
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.utils.integers import align
 
-MOST_PART_BYTES = 4 << 20
+_MOST_SUB_BUFFER_BYTES = 4 << 20
 """A larger buffer is allocated on its own."""
 
 _FIRST_SLAB_BYTES, _MOST_SLAB_BYTES = 1 << 20, 32 << 20
@@ -37,22 +40,22 @@ class Arena:
     """Gives out buffers from slabs, each twice as large as the last. A slab is freed with the last of its buffers."""
 
     def __init__(self, device: Device, shares_slabs: bool) -> None:
-        self._device, self._most_part = device, MOST_PART_BYTES if shares_slabs else 0
+        self._device, self._most_bytes = device, _MOST_SUB_BUFFER_BYTES if shares_slabs else 0
         self._slab: Memory | None = None
         self._used = self._size = 0
 
     def allocate(self, nbytes: int) -> Memory:
-        if nbytes > self._most_part:
+        if nbytes > self._most_bytes:
             return self._buffer(nbytes)
         if self._slab is None or self._used + nbytes > self._size:
             size = min(max(2 * self._size, _FIRST_SLAB_BYTES, nbytes), _MOST_SLAB_BYTES)
             self._slab, self._used, self._size = self._buffer(size), 0, size
-        part = SubBuffer(self._slab, self._used, nbytes)
-        self._used = align(self._used + nbytes, max(self._device.handle.mem_base_addr_align // 8, MOST_SLABS))
-        return part
+        memory = SubBuffer(self._slab, self._used, nbytes)
+        self._used = align(self._used + nbytes, max(self._device.handle.mem_base_addr_align // 8, SUB_BUFFER_ALIGNMENT))
+        return memory
 
     def close(self) -> None:
         self._slab = None
 
     def _buffer(self, nbytes: int) -> Memory:
-        return Memory(opencl().Buffer(self._device.context, opencl().mem_flags.READ_WRITE, nbytes))
+        return Memory.empty(self._device, Layout(np.dtype("uint8")), nbytes)

@@ -1,17 +1,16 @@
 """A program that builds OpenCL programs for another process. `parallel_builds` runs it, and it imports no armnnpy.
 
-Standard input holds a pickle of the device's names, the compiler's flags and the texts. Standard output gets a
-pickle of the binaries.
+Standard input holds a pickle of the device's names, the compiler's flags and the texts. The binaries go to the file
+that the argument names, and closing standard output tells that they are there.
 """
 
 import os
 import pickle
 import sys
+from pathlib import Path
 
 
 def main() -> None:
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # drivers write to standard output too
     import pyopencl as cl
 
     platform_name, device_name, flags, texts = pickle.load(sys.stdin.buffer)
@@ -20,8 +19,10 @@ def main() -> None:
     context = cl.Context([device])
     programs = [cl.Program(context, text).build(flags) for text in texts]
     binaries = [bytes(program.get_info(cl.program_info.BINARIES)[0]) for program in programs]
-    with results:
-        pickle.dump(binaries, results)
+    partial = Path(f"{sys.argv[1]}.partial")
+    partial.write_bytes(pickle.dumps(binaries))
+    partial.replace(sys.argv[1])
+    os.close(1)
 
 
 if __name__ == "__main__":

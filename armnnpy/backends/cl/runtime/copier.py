@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from armnnpy.backends import registry
+from armnnpy.backends.cl.codegen.indexing import power_at_least
 from armnnpy.options import Options
 from armnnpy.system import host
 from armnnpy.tensor import Array
@@ -14,24 +15,26 @@ _MOST_THREADS = 8
 
 
 class Copier:
-    """Borrows CpuAcc's threads: waking one of Python's takes about as long as copying 400 kB."""
+    """Copies large arrays on native threads, since waking one of Python's takes about as long as copying 400 kB."""
 
-    def __init__(self, options: Options, most_bytes: int) -> None:
-        """`most_bytes` is the size of the largest copy, which decides how many threads are worth keeping awake."""
-        threads = min(options.threads or host.fast_cores() // 2, most_bytes // _BYTES_PER_THREAD, _MOST_THREADS)
+    def __init__(self, options: Options) -> None:
+        self._options, self._most_threads = options, min(options.threads or host.fast_cores() // 2, _MOST_THREADS)
+        self._threads = 1
         self._parallel: Callable[[Array, Array], None] | None = None
-        if threads > 1:
-            self._parallel = registry.parallel_copy(Options(threads=threads, cache_dir=options.cache_dir))
+
+    def expect(self, nbytes: int) -> None:
+        """Starts as many threads as a copy of this size is worth. Models with the same count share theirs."""
+        threads = min(power_at_least(nbytes // _BYTES_PER_THREAD), self._most_threads)
+        if threads > self._threads:
+            self._parallel, self._threads = registry.parallel_copy(threads, self._options), threads
 
     def copy(self, target: Array, source: Array) -> None:
-        """Copies into a contiguous array of the same shape."""
-        is_large = source.nbytes >= 2 * _BYTES_PER_THREAD
-        if (
-            self._parallel
-            and is_large
-            and source.flags.c_contiguous
-            and (source.shape, source.dtype) == (target.shape, target.dtype)
-        ):
+        if self._parallel and source.nbytes >= 2 * _BYTES_PER_THREAD and _are_laid_out_alike(target, source):
             self._parallel(target, source)
         else:
             np.copyto(target, source)
+
+
+def _are_laid_out_alike(first: Array, second: Array) -> bool:
+    are_contiguous = first.flags.c_contiguous and second.flags.c_contiguous
+    return are_contiguous and (first.shape, first.dtype) == (second.shape, second.dtype)

@@ -65,6 +65,7 @@ class PinnedTensorHandle(ClTensorHandle):
         super().__init__(tensor, memory, queue, wait)
         self._copier, self._pinned = copier, PinnedMemory(queue, tensor.info)
         self._host = self._pinned.array
+        copier.expect(self._host.nbytes)
         self._upload = [self._copy(self._host, to_device=True, wait=False)]
         self.downloads = [self._copy(self._host, to_device=False, wait=False)]
         count = 1 if isinstance(memory.handle, opencl().Image) else max(self._host.nbytes // _PIECE_BYTES, 1)
@@ -119,6 +120,7 @@ class SizedTensorHandle(ClTensorHandle):
         nbytes = math.prod(shape) * self._dtype.itemsize
         if nbytes > self._most_pinned:
             return
+        self._copier.expect(nbytes)
         if self._pinned is None or nbytes > self._pinned.array.size:
             with self._queue.device.blame(self._action):
                 self._unpin()

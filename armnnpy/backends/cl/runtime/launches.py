@@ -14,7 +14,7 @@ from armnnpy.backends.cl.runtime.device import Device, Process, opencl
 from armnnpy.backends.cl.runtime.loops import Loop
 from armnnpy.backends.cl.runtime.memory import Constants, Memory
 from armnnpy.backends.cl.runtime.parallel_builds import most_processes
-from armnnpy.backends.cl.runtime.programs import Compiler
+from armnnpy.backends.cl.runtime.programs import Compiler, new_kernel
 from armnnpy.backends.cl.runtime.queue import Launch
 from armnnpy.backends.cl.runtime.sequences import PersistentKernel, cut_sequences
 from armnnpy.backends.cl.runtime.split_sequences import SplitSequence, split_for_building
@@ -35,12 +35,12 @@ class _PersistentLoop(NamedTuple):
     rounds: int
 
 
-class _PersistentParts(NamedTuple):
+class _PersistentSections(NamedTuple):
     whole: PersistentKernel
-    parts: list[PersistentKernel]
+    sections: list[PersistentKernel]
 
 
-_Job: TypeAlias = Configured | ConfiguredLoop | PersistentKernel | _PersistentLoop | _PersistentParts
+_Job: TypeAlias = Configured | ConfiguredLoop | PersistentKernel | _PersistentLoop | _PersistentSections
 Runnable: TypeAlias = Launch | Loop | SplitSequence
 
 
@@ -106,10 +106,10 @@ class Launcher:
 
     def _persistent_job(self, steps: list[BoundKernel]) -> _Job:
         whole = PersistentKernel(steps, self._traits)
-        parts = split_for_building(steps) if self._quick_load and most_processes() > 1 else [steps]
-        if len(parts) == 1 or self._compiler.has(whole.text):
+        sections = split_for_building(steps) if self._quick_load and most_processes() > 1 else [steps]
+        if len(sections) == 1 or self._compiler.has(whole.text):
             return whole
-        return _PersistentParts(whole, [PersistentKernel(part, self._traits, whole.constants) for part in parts])
+        return _PersistentSections(whole, [PersistentKernel(each, self._traits, whole.constants) for each in sections])
 
     def _loop_job(self, loop: ConfiguredLoop) -> _Job:
         """A loop stays on the device if one persistent kernel can hold its body."""
@@ -118,10 +118,10 @@ class Launcher:
         return loop
 
     def _built(self, job: _Job) -> Sequence[Runnable]:
-        if isinstance(job, _PersistentParts):
-            launches = [launch for part in job.parts for launch in self._persistent_or_alone(part)]
-            build = functools.partial(self._compiler.kernel_in_background, job.whole.text, SEQUENCE)
-            return [SplitSequence(launches, build, self._binder(job.whole))]
+        if isinstance(job, _PersistentSections):
+            launches = [launch for section in job.sections for launch in self._persistent_or_alone(section)]
+            build, bind = functools.partial(self._compiler.build_in_background, job.whole.text), self._binder(job.whole)
+            return [SplitSequence(launches, build, lambda program: bind(new_kernel(program, SEQUENCE)))]
         if isinstance(job, PersistentKernel):
             return self._persistent_or_alone(job)
         if isinstance(job, _PersistentLoop):
@@ -130,8 +130,8 @@ class Launcher:
         return self.alone(job)
 
     def _texts(self, job: _Job) -> list[str]:
-        if isinstance(job, _PersistentParts):
-            return [part.text for part in job.parts]
+        if isinstance(job, _PersistentSections):
+            return [section.text for section in job.sections]
         if isinstance(job, _PersistentLoop):
             return [job.body.text]
         if isinstance(job, PersistentKernel):

@@ -32,7 +32,7 @@ class Memory:
 
     @property
     def location(self) -> tuple["Memory", int]:
-        """The whole buffer that holds it, and its offset there."""
+        """The slab that holds it, and its offset there. A whole buffer is its own slab."""
         return self, 0
 
     def bind(self, kernel: Any, number: int) -> None:

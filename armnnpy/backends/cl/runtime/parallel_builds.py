@@ -1,7 +1,6 @@
 """Building programs in other processes. Threads would not help: drivers hold one lock while they compile."""
 
 import contextlib
-import functools
 import os
 import pickle
 import subprocess
@@ -47,25 +46,22 @@ class Worker:
     """A process that builds some programs. It is stopped when `cleanup` closes."""
 
     def __init__(self, device: Device, flags: list[str], texts: list[str], cleanup: contextlib.ExitStack) -> None:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="armnnpy-")))
+        self._texts, self._results = texts, folder / "binaries"
+        (folder / "job").write_bytes(pickle.dumps((device.handle.platform.name, device.handle.name, flags, texts)))
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYOPENCL_NO_CACHE": "1"}
-        command = [sys.executable, "-P", build_worker.__file__]
-        with tempfile.TemporaryFile() as job:  # a pipe would wait for the worker to start
-            pickle.dump((device.handle.platform.name, device.handle.name, flags, texts), job)
-            job.seek(0)
-            process = subprocess.Popen(
-                command, stdin=job, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
-            )
-        self._texts, self._results = texts, cleanup.enter_context(process).stdout
+        command = [sys.executable, "-P", build_worker.__file__, str(self._results)]
+        with (folder / "job").open("rb") as job:
+            pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+            process = subprocess.Popen(command, stdin=job, stdout=pipe, stderr=quiet, env=environment)
+        self._output = cleanup.enter_context(process).stdout
         cleanup.callback(process.kill)
 
     def binary(self, text: str) -> bytes | None:
         """Waits for the worker. None means that it failed: building the program again then gives the reason."""
-        return self._binaries.get(text)
-
-    @functools.cached_property
-    def _binaries(self) -> dict[str, bytes]:
-        assert self._results is not None
-        try:
-            return dict(zip(self._texts, pickle.load(self._results)))
-        except (EOFError, pickle.UnpicklingError):
-            return {}
+        assert self._output is not None
+        self._output.read()  # it ends when the binaries are there, well before the driver has closed the device
+        if not self._results.exists():
+            return None
+        binaries: list[bytes] = pickle.loads(self._results.read_bytes())
+        return binaries[self._texts.index(text)]

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from armnnpy.backends.cache import DiskCache
@@ -14,6 +15,8 @@ from armnnpy.backends.cl.runtime.parallel_builds import LEAST_SHARE, Worker, sha
 from armnnpy.backends.cl.traits import Dot
 
 KEPT_PROGRAMS = 512
+
+_BUILDER = "armnnpy GpuAcc builder"
 
 
 class _Recent:
@@ -32,6 +35,7 @@ class Compiler:
     def __init__(self, device: Device, cache: DiskCache, dot: Dot | None = None) -> None:
         self._device, self._cache = device, cache
         self._workers: dict[str, Worker] = {}
+        self._background: dict[str, Future[Any]] = {}
         self._flags = ["-w"]
         if device.traits.exact_division:
             self._flags.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -42,22 +46,25 @@ class Compiler:
     def kernel(self, text: str, name: str) -> Any:
         """A new kernel object, with no arguments set."""
         with _recent.lock:
-            worker = self._workers.get(text)
-            return _new_kernel(self._known(text) or self._build(text, worker.binary(text) if worker else None), name)
+            return new_kernel(self._known(text) or self._build(text), name)
 
     def has(self, text: str) -> bool:
         """Whether the program needs no building."""
         with _recent.lock:
             return bool(self._known(text))
 
-    def kernel_in_background(self, text: str, name: str) -> Any:
-        """Like `kernel`, but another process compiles it, so that this one's other threads can go on loading."""
-        binary = None
-        if not self.has(text):
-            with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
-                binary = Worker(self._device, self._flags, [text], cleanup).binary(text)
-        with _recent.lock:
-            return _new_kernel(self._known(text) or self._build(text, binary), name)
+    def build_in_background(self, text: str) -> Future[Any]:
+        """The program, as another process builds it, or None if that fails. All of a model's streams share one build.
+
+        This process waits for it before it exits, so that the next one finds the program in the cache.
+        """
+        future = Future[Any]()
+        if self._background.setdefault(text, future) is future:
+            try:
+                threading.Thread(target=self._await_worker, args=(text, future), name=_BUILDER, daemon=False).start()
+            except RuntimeError:  # this process may start no more threads
+                future.set_result(None)
+        return self._background[text]
 
     @contextlib.contextmanager
     def building(self, texts: Sequence[str]) -> Iterator[bool]:
@@ -92,12 +99,24 @@ class Compiler:
             _recent.programs.popitem(last=False)
         return program
 
-    def _build(self, text: str, binary: bytes | None) -> Any:
-        """The program from a worker's binary, if there is one that works, and else from the text."""
-        if binary and (program := self._from_binary(binary)):
-            self._cache.put(self._key(text), binary)
-            return self._remember(text, program)
-        return self._remember(text, self._compile(self._key(text), text))
+    def _await_worker(self, text: str, future: Future[Any]) -> None:
+        binary = None
+        if not self.has(text):
+            with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
+                binary = Worker(self._device, self._flags, [text], cleanup).binary(text)
+        with _recent.lock:
+            future.set_result(self._known(text) or self._adopt(text, binary))
+
+    def _build(self, text: str) -> Any:
+        binary = self._workers[text].binary(text) if text in self._workers else None
+        return self._adopt(text, binary) or self._remember(text, self._compile(self._key(text), text))
+
+    def _adopt(self, text: str, binary: bytes | None) -> Any:
+        """The program from a worker's binary, which is then kept. None if there is none, or the driver refuses it."""
+        if not binary or not (program := self._from_binary(binary)):
+            return None
+        self._cache.put(self._key(text), binary)
+        return self._remember(text, program)
 
     def _from_binary(self, binary: bytes | None) -> Any:
         cl = opencl()
@@ -120,7 +139,7 @@ class Compiler:
             self._cache.put(key, bytes(program.get_info(opencl().program_info.BINARIES)[0]))
 
 
-def _new_kernel(program: Any, name: str) -> Any:
+def new_kernel(program: Any, name: str) -> Any:
     """pyopencl writes Python code for each kernel object, whose text would stay in `linecache` for ever."""
     kernel = opencl().Kernel(program, name)
     for file in list(linecache.cache):

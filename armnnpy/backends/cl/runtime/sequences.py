@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from armnnpy.backends.cl.codegen.linking import MOST_SLABS, SequenceEntry, sequence_program
+from armnnpy.backends.cl.codegen.linking import SequenceEntry, sequence_program
 from armnnpy.backends.cl.runtime.bound import BoundKernel
 from armnnpy.backends.cl.runtime.memory import Memory, Pack
 from armnnpy.backends.cl.traits import Traits
@@ -10,6 +10,8 @@ from armnnpy.sizes import upper_bound
 from armnnpy.tensor import Array
 
 _MOST_DISTINCT_STEPS = 96
+_MOST_SLABS = 500
+"""Their addresses may take 4 kB of local memory, and their numbers must stay below SUB_BUFFER_ALIGNMENT."""
 _TABLE_WORDS = 15_000
 """What the tables of steps may take of the 64 kB of constant memory."""
 _WORDS_PER_STEP = 3
@@ -18,7 +20,7 @@ _WORDS_PER_STEP = 3
 def cut_sequences(steps: Sequence[BoundKernel], traits: Traits) -> Iterator[list[BoundKernel]]:
     """Cuts the steps into the longest runs that one launch can hold."""
     launch: list[BoundKernel] = []
-    most_slabs = min(traits.max_arguments - (3 if steps[0].code.in_loop else 2), MOST_SLABS)
+    most_slabs = min(traits.max_arguments - (3 if steps[0].code.in_loop else 2), _MOST_SLABS)
     slabs, texts, constants, words = set[Memory](), set[str](), 0, 0
     for step in steps:
         own_constants = sum(each.nbytes for each in step.arguments if not isinstance(each, Memory))
@@ -60,7 +62,7 @@ class PersistentKernel:
 
     def _place(self, argument: Memory | Array) -> int:
         if isinstance(argument, Memory):
-            slab, offset = argument.location
+            slab, offset = argument.location  # see `SequenceEntry.places`
             return offset + self.slabs.setdefault(slab, len(self.slabs))
         return self.constants.add(argument)
 

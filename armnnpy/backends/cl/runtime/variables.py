@@ -32,6 +32,7 @@ class DeviceVariables(Mirror):
 
     def _copy(self, values: Iterable[tuple[Variable, Array]], *, to_device: bool) -> None:
         for variable, array in values:
-            handle, action = self._memories[variable].handle, f"copy the variable {variable.name!r}"
-            self._queue.run([self._queue.copy(handle, array, to_device=to_device, wait=False, action=action)])
+            (slab, offset), action = self._memories[variable].location, f"copy the variable {variable.name!r}"
+            copy = self._queue.copy(slab.handle, array, to_device=to_device, wait=False, action=action, offset=offset)
+            self._queue.run([copy])
         self._queue.wait()

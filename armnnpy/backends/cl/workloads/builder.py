@@ -32,8 +32,9 @@ class Builder:
         self, kernel: Kernel, variants: Sequence[Variant], generate: Callable[[Variant], list[KernelCode]]
     ) -> Variant:
         """The variant that the tuning file names, or the fastest when tuning, or else the first."""
-        # The first has no one shape to time, and the second would be timed without the steps that run beside it.
-        if has_run_time_sizes(kernel) or kernel in self.target.own_units:
+        if has_run_time_sizes(kernel):  # it has no one shape to time
+            return variants[0]
+        if kernel in self.target.own_units:  # it would be timed without the steps that run beside it
             return variants[0]
         tuner, launcher = self.factory.cl.tuner, self.factory.cl.launcher
 
@@ -68,4 +69,4 @@ class Builder:
             return tensor.data
         # The stream may have run already, so tuning keeps away from its variables.
         memory = None if is_trial and isinstance(tensor, StateTensor) else factory.memory_of(tensor)
-        return memory or factory.temporary(tensor)
+        return memory or factory.temporary(tensor, is_trial)

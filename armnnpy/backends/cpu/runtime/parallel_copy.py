@@ -40,15 +40,17 @@ class ParallelCopy:
 
     def __init__(self, library: Library, pool: ThreadPool) -> None:
         (image,) = library.images([_CopyChunk(host.has_win64_calls)]).values()
-        code, request = MappedCode([image], library.target.architecture.code_alignment), np.zeros(3, np.int64)
+        code = MappedCode([image], library.target.architecture.code_alignment)
+        bases, request = np.array(code.addresses, np.int64), np.zeros(3, np.int64)
         count, memmove = pool.threads * _CHUNKS_PER_THREAD, function_address(ctypes.memmove)
-        # Each call is its routine's base, its own size in words, and the arguments.
-        calls = np.array([(0, 6, memmove, address_of(request), chunk, count) for chunk in range(count)], np.int64)
+        arguments = [(memmove, address_of(request), chunk, count) for chunk in range(count)]
+        # Each chunk is one call: the number of its routine's base, its own size in words, and its arguments.
+        calls = np.array([(0, 2 + len(own), *own) for own in arguments], np.int64)
         bounds = address_of(calls) + calls.strides[0] * np.arange(count + 1, dtype=np.int64)
-        task, bases = np.array([address_of(bounds), _CHUNKS_PER_THREAD], np.int64), np.array(code.addresses, np.int64)
+        task = np.array([address_of(bounds), _CHUNKS_PER_THREAD], np.int64)
         job = np.zeros(len(Job), np.int64)
         job[[Job.POOL, Job.BASES, Job.TASKS, Job.TASK_COUNT]] = pool.address, address_of(bases), address_of(task), 1
-        self._kept = pool, code, calls, bounds, task, bases, job
+        self._kept = pool, code, calls, bounds, task, bases, job  # the job holds only their addresses
         self._request, self._run = request.data, pool.runner(address_of(job))
         pool.start()
 

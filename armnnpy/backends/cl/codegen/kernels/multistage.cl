@@ -14,6 +14,8 @@
 #define ONES 0x01010101u
 #define PIXEL_PIECES (BLOCK_ROWS * 4)
 #define WEIGHT_PIECES (BLOCK_COLUMNS * 4)
+
+// A loop in which `piece` is the `n`th that this thread copies. In the last turn, only some threads have one.
 #define FOR_OWN_PIECES(count) UNROLL for (uint n = 0, piece = id; n < CEIL_DIV(count, THREADS); n++, piece += THREADS)
 #define HAS_PIECE(count) ((n + 1) * THREADS <= (count) || piece < (count))
 
@@ -94,7 +96,7 @@ INLINE void run(PARAMETERS, PLACE_PARAMETERS) {
     LOAD_WEIGHTS(late_weights, 1)
     MULTIPLY_HALF(early_weights, early_pixels)
     if (STAGES > 1) {
-      AWAIT_STAGES(STAGES > 1 ? STAGES - 2 : 0);
+      AWAIT_STAGES(STAGES > 1 ? STAGES - 2 : 0);  // dead code too must not hold a negative count
       barrier(CLK_LOCAL_MEM_FENCE);
       local Stage *spent = stage;
       stage = stage == stages + STAGES - 1 ? stages : stage + 1;

@@ -12,7 +12,7 @@
 
 typedef struct {
   uint first_ticket, awaited;  // the second is how many tickets must be done before it starts
-  ushort unit, first_place;    // which code it runs, and where its arguments start in `places`
+  ushort body, first_place;    // which code it runs, and where its arguments start in `places`
 } Step;
 
 // Two more follow the last, so that looking ahead needs no check.
@@ -20,10 +20,11 @@ constant Step steps[] = {STEP_TABLE};
 
 #ifdef PLACES
 // Each argument is an offset among the constants, or a slab's number plus an offset there that is a multiple of
-// MOST_SLABS.
+// SUB_BUFFER_ALIGNMENT.
 constant uint places[] = {PLACES};
 #define PLACE_OF(argument) places[steps[step].first_place + argument]
-#define BUFFER_OF(argument) (slabs[PLACE_OF(argument) % MOST_SLABS] + PLACE_OF(argument) / MOST_SLABS * MOST_SLABS)
+#define SLAB_OF(argument) (PLACE_OF(argument) % SUB_BUFFER_ALIGNMENT)
+#define BUFFER_OF(argument) (slabs[SLAB_OF(argument)] + (PLACE_OF(argument) - SLAB_OF(argument)))
 #endif
 
 // What one thread publishes or observes holds for its whole group, by the barriers around these calls.
@@ -105,7 +106,7 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
     if (step < 0) return;
     // A step without tickets follows the one before it in the same work group.
     for (;; step++) {
-      switch (steps[step].unit) { UNIT_CASES }
+      switch (steps[step].body) { BODY_CASES }
       barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
       if (!HAS_CHAINS || steps[step + 1].first_ticket != steps[step + 2].first_ticket) break;
     }
