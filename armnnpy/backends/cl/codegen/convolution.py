@@ -63,7 +63,7 @@ class SignedBytes(NamedTuple):
         shift, weight_shift = (128 if each.dtype.kind == "u" else 0 for each in (kernel.source, kernel.weights))
         zero, offset = kernel.source_zero - shift, weight_shift - kernel.weight_zero
         weights = (kernel.weights ^ np.uint8(128)).view(np.int8) if weight_shift else kernel.weights
-        totals = weights.sum((1, 2, 3), np.int64) + offset * weights[0].size
+        totals = weights.sum((1, 2, 3), np.int64) + offset * weights[0].size if zero else 0
         return SignedBytes(weights, (kernel.bias - zero * totals).astype(np.int32), offset, shift, zero)
 
     def sign_bits(self, count: int) -> str:

@@ -120,12 +120,12 @@ class SizedTensorHandle(ClTensorHandle):
         nbytes = math.prod(shape) * self._dtype.itemsize
         if nbytes > self._most_pinned:
             return
-        self._copier.expect(nbytes)
         if self._pinned is None or nbytes > self._pinned.array.size:
             with self._queue.device.blame(self._action):
                 self._unpin()
                 room = min(nbytes + spare_bytes(nbytes), self._most_pinned)
                 self._pinned = PinnedMemory(self._queue, TensorInfo((room,), "uint8"))
+            self._copier.expect(room)  # with the allocation, so that no other run pays for starting threads
         if self._address != self._memory.handle.int_ptr:
             copy = functools.partial(self._queue.copy_first, self._nbytes, self._memory.handle, self._pinned.array)
             self._copies = [copy(to_device=way, action=self._action) for way in (True, False)]
