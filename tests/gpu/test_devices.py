@@ -140,3 +140,16 @@ def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch,
     (first,), (second,) = model.run(x), model.run(x.T)
     assert np.array_equal(first, x.T) and np.array_equal(second, x)
     assert asked == pools and len(used) == len(pools)
+
+
+def test_a_size_that_fits_the_pinned_memory_starts_no_threads(pretend, monkeypatch, rng):
+    monkeypatch.setattr(host, "fast_cores", lambda: 16)
+    asked, make = [], registry.parallel_copy
+    monkeypatch.setattr(registry, "parallel_copy", lambda count, options: asked.append(count) or make(count, options))
+    pretend()
+    model, counts = load(network_of(TransposeDescriptor((1, 0)), TensorInfo((-1, 256)))), []
+    for rows in (120, 400, 800, 1600):
+        x = rng.random((rows, 256), np.float32)
+        assert np.array_equal(model.run(x)[0], x.T)
+        counts.append(len(asked))
+    assert 0 < counts[0] == counts[-1]
