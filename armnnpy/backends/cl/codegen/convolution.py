@@ -53,7 +53,7 @@ class SignedBytes(NamedTuple):
     weights: Array
     bias: Array
     offset: int
-    """What each weight lacks. The kernel adds this times the sum of the source's bytes."""
+    """An offset taken from the weights so that they fit int8. The kernel adds it times the source's sum."""
     shift: int
     """128 for an unsigned source, whose highest bit the kernel flips, and else 0."""
     zero: int

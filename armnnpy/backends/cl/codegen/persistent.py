@@ -60,9 +60,13 @@ def divide_units(kernels: Sequence[Kernel], target: Target) -> dict[Kernel, int]
     for first, kernel in enumerate(kernels):
         if kernel in shares or not _reads_only_its_source(kernel):
             continue
-        steps = itertools.takewhile(lambda each: _load([each], target) <= 1, kernels[first : first + OVERLAPPING_STEPS])
-        products = [each for each in steps if _reads_only_its_source(each)]
-        siblings = [each for each in products if each.source.tensor is kernel.source.tensor]
+        following = kernels[first : first + OVERLAPPING_STEPS]
+        products = [each for each in following if type(each) is Convolution]
+        readers = [each for each in products if each.source.tensor is kernel.source.tensor]
+        if len(readers) == 1:
+            continue
+        steps = list(itertools.takewhile(lambda each: _load([each], target) <= 1, following))
+        siblings = [each for each in readers if each in steps and _reads_only_its_source(each)]
         if len(siblings) > 1:
             total = sum(map(_multiply_adds, siblings))
             shares |= {each: max(target.traits.units * _multiply_adds(each) // total, 1) for each in siblings}

@@ -27,8 +27,11 @@ _FEWEST_ROWS_PER_UNIT = 128
 def fuse_separable(
     layers: Sequence[LoweredLayer], needed: Collection[Tensor], target: Target, accepts: Callable[[Kernel], bool]
 ) -> list[LoweredLayer]:
+    kernels = [kernel for layer in layers for kernel in leaves(layer.kernels)]
+    if not any(isinstance(kernel, Depthwise) for kernel in kernels):
+        return list(layers)
     # The factory decides this later, with the layouts known. Guessing wrong here costs only speed.
-    if are_launches_hidden([kernel for layer in layers for kernel in leaves(layer.kernels)], target):
+    if target.traits.sequences and are_launches_hidden(kernels, target):
         target = dataclasses.replace(target, traits=dataclasses.replace(target.traits, sequences=False))
     flow = Dataflow(layers)
     ordered: dict[LoweredLayer, None] = {}

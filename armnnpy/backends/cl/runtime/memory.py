@@ -137,7 +137,7 @@ class Pack:
 
     @property
     def key(self) -> bytes:
-        """Equal only for equal contents. It is never one array's digest, which is shorter."""
+        """Equal only for equal contents. The prefix keeps it apart from a single array's digest."""
         return b"".join([b"pack", *self._offsets])
 
     def joined(self) -> Array:
