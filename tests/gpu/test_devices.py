@@ -120,7 +120,10 @@ def test_another_process_builds_its_share_of_the_programs(monkeypatch, tmp_path,
     assert len(built) == (1 if works else 2)
 
 
-@pytest.mark.parametrize(("sizes", "shares"), [([9], []), ([9, 1], [[1]]), ([1, 2, 9, 5, 4], [[9], [5], [4]])])
+@pytest.mark.parametrize(
+    ("sizes", "shares"),
+    [([9], []), ([9, 1], [[1]]), ([1, 2, 9, 5, 4], [[9], [5], [4]]), ([2, 2, 2, 2], [[2], [2], [2]])],
+)
 def test_the_caller_keeps_the_first_programs(monkeypatch, sizes, shares):
     monkeypatch.setattr(host, "cores", lambda: 8)
     found = parallel_builds.shares_for_workers(["x" * size * parallel_builds.LEAST_SHARE for size in sizes])

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from gpu.networks import convolve
 from harness import ModelWriter, random_array
+from harness.loops import fused_lstm
 
 import armnnpy
 from armnnpy import ArmnnWarning, ConcatDescriptor, Network, SoftmaxDescriptor, TensorInfo
 from armnnpy.backends.cl.codegen import reduce_shape
-from armnnpy.backends.cl.runtime import arena, launches, sequences, split_sequences
+from armnnpy.backends.cl.runtime import arena, launches, loops, sequences, split_sequences
 from armnnpy.backends.cl.runtime.device import Process, open_device
 from armnnpy.backends.cl.runtime.memory import Memory
 from armnnpy.backends.cl.runtime.parallel_builds import Worker
@@ -175,11 +176,36 @@ def test_closing_frees_the_memory_during_a_background_build(in_sections, rng):
     assert buffers() == before
 
 
-def test_steps_with_the_same_code_are_not_split(monkeypatch):
-    monkeypatch.setattr(split_sequences, "SECTION_CHARACTERS", 1)
-    steps = [SimpleNamespace(code=SimpleNamespace(text=text)) for text in "abcbdee"]
-    sections = split_sequences.split_for_building(steps)
-    assert ["".join(step.code.text for step in each) for each in sections] == ["a", "bcb", "d", "ee"]
+@pytest.mark.parametrize(
+    ("texts", "sections"),
+    [
+        ("abcdefgh", ["ab", "cd", "ef", "gh"]),
+        ("aabbbcdefgh", ["aabbb", "cd", "ef", "gh"]),
+        ("abcdefgha", ["abc", "def", "gha"]),
+        ("abcdefgh" * 6, ["abcdefgh" * 6]),
+        ("abcd", ["abcd"]),
+    ],
+    ids=["even", "shared code counts once", "some code is built twice", "layers that share all code", "short"],
+)
+def test_the_largest_section_has_the_least_code(monkeypatch, texts, sections):
+    monkeypatch.setattr(split_sequences, "SECTION_CHARACTERS", 2)
+    found = split_sequences.split_for_building([SimpleNamespace(code=SimpleNamespace(text=text)) for text in texts])
+    assert ["".join(step.code.text for step in each) for each in found] == sections
+
+
+@pytest.mark.parametrize("units", [4, 48], ids=["one ticket a round", "several"])
+def test_a_loop_goes_on_from_launch_to_launch(on_gpu, pretend, rng, monkeypatch, units):
+    pretend(sequences=True, units=3, max_group=32)
+    monkeypatch.setattr(loops, "PERSISTENT_ROUNDS", 3)
+    tickets, program = [], sequences.sequence_program
+
+    def counting(steps, *rest):
+        tickets.extend(step.tickets for step in steps if step.code.in_loop)
+        return program(steps, *rest)
+
+    monkeypatch.setattr(sequences, "sequence_program", counting)
+    on_gpu(fused_lstm(ModelWriter(rng), 7, 4, units), *([random_array(rng, (1, 7, 4), "float32")] for _ in range(2)))
+    assert tickets and (sum(tickets) == 1) == (units == 4)
 
 
 def test_a_sequence_that_does_not_build_runs_as_single_kernels(on_gpu, pretend, queued, rng, monkeypatch):

@@ -32,9 +32,12 @@ def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
     processes = min(most_processes(), total // LEAST_SHARE)
     if processes < 2:
         return []
-    # The caller has a head start, while the workers open the device.
-    others, own, room = list(texts), 0, (total + LEAST_SHARE * (processes - 1)) / processes
-    while others and (own == 0 or own + len(others[0]) / 2 <= room):
+    others, own = list(texts[1:]), len(texts[0])
+    while others:
+        # The caller has a head start while the workers open the device. It takes the next text if it then ends first.
+        longest_share = max(*map(len, others), (total - own) / (processes - 1))
+        if own + len(others[0]) > LEAST_SHARE + longest_share:
+            break
         own += len(others.pop(0))
     shares: list[list[str]] = [[] for _ in range(processes - 1)]
     for text in sorted(others, key=len, reverse=True):

@@ -4,6 +4,7 @@ Each section is a launch, which costs a run about 3 µs. So once the model prove
 is built in the background and takes their place. Both run the same steps, and give the same results.
 """
 
+import bisect
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
@@ -26,33 +27,33 @@ _FEWEST_SECTIONS, _MOST_SECTIONS = 3, 8
 
 
 def split_for_building(steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
-    """Sections with about equal amounts of code, as far as the steps allow."""
-    size = sum(map(len, {step.code.text for step in steps}))
-    count, places = min(round(size / SECTION_CHARACTERS), _MOST_SECTIONS), _possible_starts(steps)
-    if count < _FEWEST_SECTIONS or not places:
+    """Sections whose largest has the least code possible, since the load waits for that one."""
+    size = _code_size(steps)
+    count = min(round(size / SECTION_CHARACTERS), _MOST_SECTIONS)
+    if count < _FEWEST_SECTIONS:
         return [steps]
-    starts = [0]
-    for section in range(1, count):
-        distances = {index: abs(before - size * section / count) for index, before in places.items()}
-        nearest = min(distances, key=distances.__getitem__)
-        if distances[nearest] < size / count / 2:
-            starts.append(nearest)
-    return [steps[start:end] for start, end in itertools.pairwise([*starts, len(steps)])]
+    limit = bisect.bisect_left(range(size), True, key=lambda limit: len(_filled_to(limit, steps)) <= count)
+    sections = _filled_to(limit, steps)
+    # Where all layers share their code, as in a transformer, each section would build most of it again.
+    return sections if max(map(_code_size, sections)) <= size / 2 else [steps]
 
 
-def _possible_starts(steps: Sequence[BoundKernel]) -> dict[int, int]:
-    """The characters of code before each later step that can start a section.
+def _code_size(steps: Sequence[BoundKernel]) -> int:
+    return sum(map(len, {step.code.text for step in steps}))
 
-    Steps with the same code stay in one section, or it would be built twice.
-    """
-    last_uses = {step.code.text: index for index, step in enumerate(steps)}
-    places, texts, needed_until = {}, set[str](), 0
+
+def _filled_to(limit: int, steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
+    """The fewest sections with at most `limit` characters of code each. A longer step gets one to itself."""
+    starts, texts, size = [0], set[str](), 0
     for index, step in enumerate(steps):
-        if index > needed_until:
-            places[index] = sum(map(len, texts))
-        texts.add(step.code.text)
-        needed_until = max(needed_until, last_uses[step.code.text])
-    return places
+        text = step.code.text
+        if text not in texts:
+            if texts and size + len(text) > limit:
+                starts.append(index)
+                texts, size = set(), 0
+            texts.add(text)
+            size += len(text)
+    return [steps[start:end] for start, end in itertools.pairwise([*starts, len(steps)])]
 
 
 class SplitSequence:

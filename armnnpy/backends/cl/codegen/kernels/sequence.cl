@@ -65,6 +65,9 @@ INLINE uint own_id(void) {
     if (local_bytes) barrier(CLK_LOCAL_MEM_FENCE);             \
   }
 
+// If a round is one ticket, the group that ran it goes straight on to the next, and one ticket stands for them all.
+#define CHAINS_ROUNDS (IS_LOOP && TICKETS == 1)
+
 #if IS_LOOP
 #define ROUNDS_PARAMETER , uint2 rounds
 #else
@@ -82,7 +85,7 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
 #if !IS_LOOP
   const uint2 rounds = (uint2)(0, 1);
 #endif
-  const uint tickets = rounds.y * TICKETS;
+  const uint tickets = CHAINS_ROUNDS ? 1 : rounds.y * TICKETS;
   for (int step = -1;;) {
     if (get_local_id(0) == 0) {
       if (step >= 0) publish();
@@ -101,14 +104,17 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    const uint share = job.y, loop_round = job.z;
+    const uint share = job.y;
+    uint loop_round = job.z;
     step = job.x;
     if (step < 0) return;
     // A step without tickets follows the one before it in the same work group.
     for (;; step++) {
       switch (steps[step].body) { BODY_CASES }
       barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-      if (!HAS_CHAINS || steps[step + 1].first_ticket != steps[step + 2].first_ticket) break;
+      if (HAS_CHAINS && steps[step + 1].first_ticket == steps[step + 2].first_ticket) continue;
+      if (!CHAINS_ROUNDS || ++loop_round == rounds.x + rounds.y) break;
+      step = -1;
     }
   }
 }
