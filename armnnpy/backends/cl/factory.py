@@ -109,7 +109,8 @@ class ClWorkloadFactory(WorkloadFactory):
 
     def chain(self, workloads: Sequence[Any]) -> Callable[[], object]:
         """Queues the workloads' kernels in one go, with neighbouring short ones as one persistent kernel."""
-        launches = self.cl.launcher.merged([each for workload in workloads for each in workload.take_kernels()])
+        kernels = [each for workload in workloads for each in workload.take_kernels()]
+        launches = self.cl.launcher.merged(kernels, meanwhile=self._open_imports)
         self._launches += launches
         commands: list[Command] = []
         for count, launch in enumerate(launches, 1):
@@ -151,6 +152,11 @@ class ClWorkloadFactory(WorkloadFactory):
                 self.faults.close()
                 self.resizer.close()
                 self.queue.handle.finish()
+
+    def _open_imports(self) -> None:
+        """Makes the inputs' handles early: a large one starts copy threads, whose code a first load must compile."""
+        for tensor in self.part.imports:
+            self.handle(tensor)
 
     def _memory(self, tensor: Tensor) -> Memory:
         if tensor not in self._places:

@@ -60,6 +60,7 @@ def sequence_program(calls: Sequence[SequenceEntry], slabs: int, traits: Traits)
         "TICKETS": tickets,
         "STEP_TABLE": ", ".join([*rows, f"{{{tickets}}}", f"{{{tickets + 1}}}"]),
         "HAS_CHAINS": int(not all(call.tickets for call in calls)),
+        "SHARES_BODIES": int(len(bodies) < len(calls)),
         "IS_LOOP": int(calls[0].code.in_loop),
         "BODY_CASES": " \\\n  ".join(_case(number, steps) for number, steps in enumerate(bodies.values())),
         "WORKER_THREADS": traits.max_group,

@@ -51,14 +51,20 @@ class Launcher:
         self._device, self._compiler, self._traits, self._quick_load = device, compiler, traits, quick_load
         self._constants = Constants(device)
 
-    def merged(self, configured: Sequence[Configured | ConfiguredLoop]) -> list[Runnable]:
-        """The fewest launches that run these kernels in order. Their programs are built side by side."""
+    def merged(
+        self, configured: Sequence[Configured | ConfiguredLoop], meanwhile: Callable[[], None]
+    ) -> list[Runnable]:
+        """The fewest launches that run these kernels in order.
+
+        Their programs are built side by side. `meanwhile` is called while the other processes start.
+        """
         jobs = list(self._jobs(configured))
         launches: list[Runnable] = []
         with self._compiler.building([text for job in jobs for text in self._texts(job)]) as has_work:
             progress = Progress("Compiling for GpuAcc", len(jobs))
             if has_work:  # one program may be the whole wait
                 progress.show()
+            meanwhile()
             for job in jobs:
                 with progress.step():
                     launches += self._built(job)

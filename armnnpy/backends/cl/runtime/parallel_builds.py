@@ -17,6 +17,12 @@ LEAST_SHARE = 60_000
 """The characters of source that compile in about the time that a process takes to start and open the device."""
 
 _MOST_PROCESSES = 8
+_WORKER_ENVIRONMENT = {
+    "PYOPENCL_NO_CACHE": "1",
+    # A worker computes nothing. It starts sooner without numpy's threads and without NVIDIA's eight command channels.
+    "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_DEVICE_MAX_CONNECTIONS": "1",
+}
 
 
 def most_processes() -> int:
@@ -52,7 +58,7 @@ class Worker:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="armnnpy-")))
         self._texts, self._results = texts, folder / "binaries"
         (folder / "job").write_bytes(pickle.dumps((device.handle.platform.name, device.handle.name, flags, texts)))
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "PYOPENCL_NO_CACHE": "1"}
+        environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         command = [sys.executable, "-P", build_worker.__file__, str(self._results)]
         with (folder / "job").open("rb") as job:
             pipe, quiet = subprocess.PIPE, subprocess.DEVNULL

@@ -110,7 +110,7 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
     if (step < 0) return;
     // A step without tickets follows the one before it in the same work group.
     for (;; step++) {
-      switch (steps[step].body) { BODY_CASES }
+      switch (SHARES_BODIES ? steps[step].body : step) { BODY_CASES }  // small steps would notice the look-up
       barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
       if (HAS_CHAINS && steps[step + 1].first_ticket == steps[step + 2].first_ticket) continue;
       if (!CHAINS_ROUNDS || ++loop_round == rounds.x + rounds.y) break;
