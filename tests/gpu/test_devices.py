@@ -145,6 +145,14 @@ def test_large_tensors_arrive_whole_in_any_order_of_memory(pretend, monkeypatch,
     assert asked == pools and len(used) == len(pools)
 
 
+def test_an_inputs_copy_threads_start_before_the_wait_for_programs(pretend, built, monkeypatch):
+    monkeypatch.setattr(host, "fast_cores", lambda: 4)
+    monkeypatch.setattr(registry, "parallel_copy", lambda *_: built.append("copy threads"))
+    pretend()
+    armnnpy.load(network_of(MeanDescriptor((1,)), TensorInfo((512, 512))), ["GpuAcc"])
+    assert built[0] == "copy threads" and len(built) > 1
+
+
 def test_a_size_that_fits_the_pinned_memory_starts_no_threads(pretend, monkeypatch, rng):
     monkeypatch.setattr(host, "fast_cores", lambda: 16)
     asked, make = [], registry.parallel_copy

@@ -177,19 +177,22 @@ def test_closing_frees_the_memory_during_a_background_build(in_sections, rng):
 
 
 @pytest.mark.parametrize(
-    ("texts", "sections"),
+    ("texts", "processes", "sections"),
     [
-        ("abcdefgh", ["ab", "cd", "ef", "gh"]),
-        ("aabbbcdefgh", ["aabbb", "cd", "ef", "gh"]),
-        ("abcdefgha", ["abc", "def", "gha"]),
-        ("abcdefgh" * 6, ["abcdefgh" * 6]),
-        ("abcd", ["abcd"]),
+        pytest.param("abcdefgh", 8, ["ab", "cd", "ef", "gh"], id="even"),
+        pytest.param("abcdefgh", 2, ["abcd", "efgh"], id="one for each process"),
+        pytest.param("abcdefgh", 1, ["abcdefgh"], id="no helpers"),
+        pytest.param("aabbbcdefgh", 8, ["aabbb", "cd", "ef", "gh"], id="shared code counts once"),
+        pytest.param("abcdefgha", 8, ["abc", "def", "gha"], id="some code is built twice"),
+        pytest.param("abcdefgh" * 2, 2, ["abcdefgh" * 2], id="each process would build everything"),
+        pytest.param(["long", *"abcd"], 8, ["long", "abcd"], id="a long step sets the size"),
+        pytest.param("abcd", 8, ["abcd"], id="short"),
     ],
-    ids=["even", "shared code counts once", "some code is built twice", "layers that share all code", "short"],
 )
-def test_the_largest_section_has_the_least_code(monkeypatch, texts, sections):
+def test_the_largest_section_has_the_least_code(monkeypatch, texts, processes, sections):
     monkeypatch.setattr(split_sequences, "SECTION_CHARACTERS", 2)
-    found = split_sequences.split_for_building([SimpleNamespace(code=SimpleNamespace(text=text)) for text in texts])
+    steps = [SimpleNamespace(code=SimpleNamespace(text=text)) for text in texts]
+    found = split_sequences.split_for_building(steps, processes)
     assert ["".join(step.code.text for step in each) for each in found] == sections
 
 

@@ -110,7 +110,7 @@ class ClWorkloadFactory(WorkloadFactory):
     def chain(self, workloads: Sequence[Any]) -> Callable[[], object]:
         """Queues the workloads' kernels in one go, with neighbouring short ones as one persistent kernel."""
         kernels = [each for workload in workloads for each in workload.take_kernels()]
-        launches = self.cl.launcher.merged(kernels, meanwhile=self._open_imports)
+        launches = self.cl.launcher.merged(kernels, meanwhile=self._make_input_handles)
         self._launches += launches
         commands: list[Command] = []
         for count, launch in enumerate(launches, 1):
@@ -153,8 +153,8 @@ class ClWorkloadFactory(WorkloadFactory):
                 self.resizer.close()
                 self.queue.handle.finish()
 
-    def _open_imports(self) -> None:
-        """Makes the inputs' handles early: a large one starts copy threads, whose code a first load must compile."""
+    def _make_input_handles(self) -> None:
+        """Worth doing while programs build: a large input starts copy threads, whose code a first load compiles."""
         for tensor in self.part.imports:
             self.handle(tensor)
 

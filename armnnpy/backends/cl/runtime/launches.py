@@ -56,15 +56,15 @@ class Launcher:
     ) -> list[Runnable]:
         """The fewest launches that run these kernels in order.
 
-        Their programs are built side by side. `meanwhile` is called while the other processes start.
+        Their programs are built side by side. `meanwhile` is called first, while any helping processes start.
         """
         jobs = list(self._jobs(configured))
         launches: list[Runnable] = []
         with self._compiler.building([text for job in jobs for text in self._texts(job)]) as has_work:
+            meanwhile()
             progress = Progress("Compiling for GpuAcc", len(jobs))
             if has_work:  # one program may be the whole wait
                 progress.show()
-            meanwhile()
             for job in jobs:
                 with progress.step():
                     launches += self._built(job)
@@ -112,7 +112,7 @@ class Launcher:
 
     def _persistent_job(self, steps: list[BoundKernel]) -> _Job:
         whole = PersistentKernel(steps, self._traits)
-        sections = split_for_building(steps) if self._quick_load and most_processes() > 1 else [steps]
+        sections = split_for_building(steps, most_processes()) if self._quick_load else [steps]
         if len(sections) == 1 or self._compiler.has(whole.text):
             return whole
         return _PersistentSections(whole, [PersistentKernel(each, self._traits, whole.constants) for each in sections])

@@ -19,7 +19,7 @@ LEAST_SHARE = 60_000
 _MOST_PROCESSES = 8
 _WORKER_ENVIRONMENT = {
     "PYOPENCL_NO_CACHE": "1",
-    # A worker computes nothing. It starts sooner without numpy's threads and without NVIDIA's eight command channels.
+    # A worker only compiles. It starts sooner with no threads for numpy, and with one queue into an NVIDIA card.
     "OPENBLAS_NUM_THREADS": "1",
     "CUDA_DEVICE_MAX_CONNECTIONS": "1",
 }
@@ -40,7 +40,7 @@ def shares_for_workers(texts: Sequence[str]) -> list[list[str]]:
         return []
     others, own = list(texts[1:]), len(texts[0])
     while others:
-        # The caller has a head start while the workers open the device. It takes the next text if it then ends first.
+        # The workers start LEAST_SHARE late. The caller keeps the next text, unless it would then end after them.
         longest_share = max(*map(len, others), (total - own) / (processes - 1))
         if own + len(others[0]) > LEAST_SHARE + longest_share:
             break

@@ -22,20 +22,25 @@ SECTION_CHARACTERS = 55_000
 RUNS_BEFORE_WHOLE = 64
 """A process that makes fewer runs never builds the whole."""
 
-_FEWEST_SECTIONS, _MOST_SECTIONS = 3, 8
-"""With less code than that, the whole is built by the time that other processes could have helped."""
+_FEWEST_SECTIONS = 3
+"""With code for fewer than that, the whole is built by the time that other processes could have helped."""
+_LARGEST_SHARE = 2 / 3
+"""Sections gain too little if one has more of the code than this, as when a transformer's layers all share theirs."""
 
 
-def split_for_building(steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
-    """Sections whose largest has the least code possible, since the load waits for that one."""
+def split_for_building(steps: Sequence[BoundKernel], processes: int) -> list[Sequence[BoundKernel]]:
+    """At most a section for each process. The load waits for the largest, so that has the least code possible."""
     size = _code_size(steps)
-    count = min(round(size / SECTION_CHARACTERS), _MOST_SECTIONS)
-    if count < _FEWEST_SECTIONS:
+    wanted = round(size / SECTION_CHARACTERS)
+    if wanted < _FEWEST_SECTIONS:
         return [steps]
-    limit = bisect.bisect_left(range(size), True, key=lambda limit: len(_filled_to(limit, steps)) <= count)
-    sections = _filled_to(limit, steps)
-    # Where all layers share their code, as in a transformer, each section would build most of it again.
-    return sections if max(map(_code_size, sections)) <= size / 2 else [steps]
+
+    def is_enough(limit: int) -> bool:
+        return len(_filled_to(limit, steps)) <= min(wanted, processes)
+
+    longest_step = max(len(step.code.text) for step in steps)
+    least_limit = bisect.bisect_left(range(size), True, lo=longest_step, key=is_enough)
+    return _filled_to(least_limit, steps) if least_limit <= size * _LARGEST_SHARE else [steps]
 
 
 def _code_size(steps: Sequence[BoundKernel]) -> int:
@@ -43,12 +48,12 @@ def _code_size(steps: Sequence[BoundKernel]) -> int:
 
 
 def _filled_to(limit: int, steps: Sequence[BoundKernel]) -> list[Sequence[BoundKernel]]:
-    """The fewest sections with at most `limit` characters of code each. A longer step gets one to itself."""
+    """The fewest sections with at most `limit` characters of code each. No step may be longer than that."""
     starts, texts, size = [0], set[str](), 0
     for index, step in enumerate(steps):
         text = step.code.text
         if text not in texts:
-            if texts and size + len(text) > limit:
+            if size + len(text) > limit:
                 starts.append(index)
                 texts, size = set(), 0
             texts.add(text)

@@ -5,10 +5,12 @@
 // hold. So nothing relies on how many groups the device runs at once, and the waiting cannot deadlock.
 //
 // With IS_LOOP, it runs the steps for `rounds.y` rounds, starting with round `rounds.x`. Tickets count on from round to
-// round, and each round waits for the whole of the one before.
+// round, and each round waits for the whole of the one before. If a round is a single ticket, there is nothing to wait
+// for: one work group runs them all, under that ticket.
 
 #define DRAWN counters
 #define DONE (counters + 64)  // in another cache line
+#define ONE_TICKET_FOR_ALL_ROUNDS (IS_LOOP && TICKETS == 1)
 
 typedef struct {
   uint first_ticket, awaited;  // the second is how many tickets must be done before it starts
@@ -65,9 +67,6 @@ INLINE uint own_id(void) {
     if (local_bytes) barrier(CLK_LOCAL_MEM_FENCE);             \
   }
 
-// If a round is one ticket, the group that ran it goes straight on to the next, and one ticket stands for them all.
-#define CHAINS_ROUNDS (IS_LOOP && TICKETS == 1)
-
 #if IS_LOOP
 #define ROUNDS_PARAMETER , uint2 rounds
 #else
@@ -85,7 +84,7 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
 #if !IS_LOOP
   const uint2 rounds = (uint2)(0, 1);
 #endif
-  const uint tickets = CHAINS_ROUNDS ? 1 : rounds.y * TICKETS;
+  const uint tickets = ONE_TICKET_FOR_ALL_ROUNDS ? 1 : rounds.y * TICKETS;
   for (int step = -1;;) {
     if (get_local_id(0) == 0) {
       if (step >= 0) publish();
@@ -110,11 +109,12 @@ void sequence(global uint *counters, global const uchar *restrict constants, SLA
     if (step < 0) return;
     // A step without tickets follows the one before it in the same work group.
     for (;; step++) {
-      switch (SHARES_BODIES ? steps[step].body : step) { BODY_CASES }  // small steps would notice the look-up
+      // Without shared bodies, a step's number is also its body's, which saves a load.
+      switch (SHARES_BODIES ? steps[step].body : step) { BODY_CASES }
       barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
       if (HAS_CHAINS && steps[step + 1].first_ticket == steps[step + 2].first_ticket) continue;
-      if (!CHAINS_ROUNDS || ++loop_round == rounds.x + rounds.y) break;
-      step = -1;
+      if (!ONE_TICKET_FOR_ALL_ROUNDS || ++loop_round >= rounds.x + rounds.y) break;
+      step = -1;  // the next round starts at step 0
     }
   }
 }
