@@ -35,6 +35,16 @@ def queued(monkeypatch):
     return names
 
 
+@pytest.fixture
+def linked(monkeypatch):
+    """The steps of each persistent kernel that has been generated."""
+    found, program = [], sequences.sequence_program
+    monkeypatch.setattr(
+        sequences, "sequence_program", lambda steps, *rest: found.append(steps) or program(steps, *rest)
+    )
+    return found
+
+
 def branching_model(rng, dtype):
     w = ModelWriter(rng)
     x = w.input((1, 7, 6, 8), dtype)
@@ -62,18 +72,14 @@ def test_steps_with_the_same_code_keep_their_own_weights(on_gpu, pretend, queued
     assert queued == ["sequence"]
 
 
-def test_products_of_one_tensor_share_the_units(on_gpu, pretend, rng, monkeypatch):
+def test_products_of_one_tensor_share_the_units(on_gpu, pretend, linked, rng):
     pretend(sequences=True, units=12, max_group=32)
-    tickets, program = [], sequences.sequence_program
-    monkeypatch.setattr(
-        sequences, "sequence_program", lambda steps, *rest: tickets.append(steps) or program(steps, *rest)
-    )
     for is_shared in (False, True):
         w = ModelWriter(rng)
         first = w.input((1, 8, 8, 16))
         sources = [first, *(first if is_shared else w.input((1, 8, 8, 16)) for _ in range(2))]
         on_gpu(w.finish(*(convolve(w, x, 32) for x in sources)))
-    apart, shared = (sum(step.tickets for step in steps) for steps in tickets)
+    apart, shared = (sum(step.tickets for step in steps) for steps in linked)
     assert shared <= 12 < apart
 
 
@@ -91,19 +97,14 @@ def test_temporaries_share_a_few_arguments(on_gpu, pretend, queued, rng, monkeyp
     assert queued == ["sequence"]
 
 
-def test_steps_of_one_block_follow_each_other_without_tickets(on_gpu, pretend, rng, monkeypatch):
+def test_steps_of_one_block_follow_each_other_without_tickets(on_gpu, pretend, linked, rng):
     pretend(sequences=True, units=3, max_group=32)
-    tickets, program = [], sequences.sequence_program
-    monkeypatch.setattr(
-        sequences,
-        "sequence_program",
-        lambda steps, *rest: tickets.extend(s.tickets for s in steps) or program(steps, *rest),
-    )
     network = Network()
     first = network.add(SoftmaxDescriptor(), network.add_input(TensorInfo((1, 20))))
     left, right = (network.add(SoftmaxDescriptor(beta=beta), first) for beta in (30.0, 50.0))
     network.add_output(network.add(ConcatDescriptor(0), left, right))
     on_gpu(network, *([random_array(rng, (1, 20), "float32")] for _ in range(3)))
+    tickets = [step.tickets for steps in linked for step in steps]
     assert tickets[:3] == [1, 0, 1]
 
 
@@ -197,17 +198,11 @@ def test_the_largest_section_has_the_least_code(monkeypatch, texts, processes, s
 
 
 @pytest.mark.parametrize("units", [4, 48], ids=["one ticket a round", "several"])
-def test_a_loop_goes_on_from_launch_to_launch(on_gpu, pretend, rng, monkeypatch, units):
+def test_a_loop_goes_on_from_launch_to_launch(on_gpu, pretend, linked, rng, monkeypatch, units):
     pretend(sequences=True, units=3, max_group=32)
     monkeypatch.setattr(loops, "PERSISTENT_ROUNDS", 3)
-    tickets, program = [], sequences.sequence_program
-
-    def counting(steps, *rest):
-        tickets.extend(step.tickets for step in steps if step.code.in_loop)
-        return program(steps, *rest)
-
-    monkeypatch.setattr(sequences, "sequence_program", counting)
     on_gpu(fused_lstm(ModelWriter(rng), 7, 4, units), *([random_array(rng, (1, 7, 4), "float32")] for _ in range(2)))
+    tickets = [step.tickets for steps in linked for step in steps if step.code.in_loop]
     assert tickets and (sum(tickets) == 1) == (units == 4)
 
 
